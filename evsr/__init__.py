@@ -1,0 +1,1 @@
+"""Convert, enlarge, densify and measure event-camera recordings."""

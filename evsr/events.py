@@ -1,0 +1,133 @@
+"""The event type and the stream, with their invariants."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from evsr.errors import UsageError
+
+MAX_SIDE = 32_767
+MAX_PIXELS = 1 << 27
+MAX_TIME_US = 1 << 62  # Any two timestamps within ± this can be subtracted in int64.
+CHUNK_EVENTS = 1 << 16
+
+EVENT_DTYPE = np.dtype([("t", "<i8"), ("x", "<u2"), ("y", "<u2"), ("p", "u1")])
+"""Events as users see them, in `Stream.to_array` and in `.npy` files."""
+
+
+class Events:
+    """A run of events, as four contiguous columns of equal length.
+
+    `t` is int64 microseconds, `x` and `y` are uint16 from the top left, and `p` is uint8 with 1 for ON.
+    The constructor casts without checking. Columns are shared between stages: never change them in
+    place. They are flagged writable all the same, so that numba compiles each kernel once.
+    """
+
+    __slots__ = ("p", "t", "x", "y")
+
+    def __init__(self, t: np.ndarray, x: np.ndarray, y: np.ndarray, p: np.ndarray) -> None:
+        self.t = _column(t, np.int64)
+        self.x = _column(x, np.uint16)
+        self.y = _column(y, np.uint16)
+        self.p = _column(p, np.uint8)
+
+    @classmethod
+    def empty(cls, count: int = 0) -> Events:
+        """Allocate uninitialised columns for a kernel to fill."""
+        return cls(*(np.empty(count, EVENT_DTYPE[name]) for name in "txyp"))
+
+    @classmethod
+    def join(cls, parts: Iterable[Events]) -> Events:
+        columns = [part.columns for part in parts]
+        if len(columns) <= 1:
+            return cls(*columns[0]) if columns else cls.empty()
+        return cls(*(np.concatenate(column) for column in zip(*columns, strict=True)))
+
+    @property
+    def columns(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        return self.t, self.x, self.y, self.p
+
+    def __len__(self) -> int:
+        return len(self.t)
+
+    def __getitem__(self, index: slice | np.ndarray) -> Events:
+        return Events(self.t[index], self.x[index], self.y[index], self.p[index])
+
+    def in_time_order(self) -> Events:
+        """Sort by time; equal timestamps keep their order."""
+        return self[np.argsort(self.t, kind="stable")]
+
+    def to_array(self, dtype: np.dtype = EVENT_DTYPE) -> np.ndarray:
+        """Pack into a structured array with fields t, x, y, p. Any padding is zero."""
+        array = np.zeros(len(self), dtype)
+        for name, column in zip("txyp", self.columns, strict=True):
+            array[name] = column
+        return array
+
+
+def _column(values: np.ndarray, dtype: type) -> np.ndarray:
+    column = np.ascontiguousarray(values, dtype)
+    return column if column.flags.writeable and column.flags.aligned else column.copy()
+
+
+@dataclass(frozen=True)
+class Stream:
+    """A lazy recording: iterate over it for `Events` chunks.
+
+    Chunks are never empty, time never decreases within or between them, and every event lies on the
+    sensor, so kernels may index with x, y and p unchecked. Where the chunks are cut means nothing.
+    Each iteration starts from the beginning, except on a pipe, which can be read once.
+    """
+
+    width: int
+    height: int
+    chunks: Callable[[], Iterable[Events]] = field(repr=False)
+    name: str = "events"
+    """The input's name, for messages. It is never written to an output."""
+    total: int | None = None
+    """Roughly how many events to expect, for progress bars."""
+    origin_us: Callable[[], int | None] = field(default=lambda: None, repr=False)
+    """The time that `--start` names, if it was given; known once the first chunk has arrived."""
+    steps: tuple[dict[str, Any], ...] = ()
+    """What made this stream, with every parameter that affects the result. Outputs record it."""
+    report: dict[str, Any] = field(default_factory=dict, repr=False)
+    """Figures for `--metrics`, which stages fill in as they run. Derived streams share it."""
+    attachments: Any = field(default=None, repr=False)
+    """Frames, IMU samples and triggers that still fit these events, for a writer that can keep them."""
+
+    def __post_init__(self) -> None:
+        check_size(self.width, self.height)
+
+    def __iter__(self) -> Iterator[Events]:
+        return (chunk for chunk in self.chunks() if len(chunk))
+
+    def derive(
+        self,
+        chunks: Callable[[], Iterable[Events]],
+        step: dict[str, Any],
+        *,
+        size: tuple[int, int] | None = None,
+        gain: float = 1.0,
+    ) -> Stream:
+        """The stream that one more processing `step`, such as `{"step": "downscale", "scale": 2}`, gives."""
+        width, height = size or (self.width, self.height)
+        total = None if self.total is None else round(self.total * gain)
+        kept = self.attachments if (width, height) == (self.width, self.height) else None
+        steps = (*self.steps, step)
+        return Stream(width, height, chunks, self.name, total, self.origin_us, steps, self.report, kept)
+
+    def to_array(self) -> np.ndarray:
+        """Load the whole stream as a structured array with fields t, x, y, p."""
+        return Events.join(self).to_array()
+
+
+def check_size(width: int, height: int) -> None:
+    if not (0 < width <= MAX_SIDE and 0 < height <= MAX_SIDE and width * height <= MAX_PIXELS):
+        raise UsageError(
+            f"a {width}x{height} sensor is outside the limits of 1 to {MAX_SIDE:,} pixels a side "
+            f"and {MAX_PIXELS:,} in all; use a smaller size or scale"
+        )

@@ -1,0 +1,171 @@
+"""What a format module receives and returns.
+
+A format module has `read(source, options) -> Recording`, `write(stream, target, options) -> None`, or
+both, and a row in `table.py`. Readers only decode. Order, sensor bounds, time ranges, flips and an unknown
+size are handled once for all of them, in `reading.py`.
+"""
+
+from __future__ import annotations
+
+import io
+import json
+import os
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from evsr.errors import DataError, notice
+from evsr.events import CHUNK_EVENTS, Events, Stream
+from evsr.version import __version__
+
+MAX_HEADER_BYTES = 16 << 20
+HEAD_BYTES = 4096
+
+
+class Source:
+    """A file or a pipe to read. `head` is its first 4 KiB; `path` and `size` are None for a pipe."""
+
+    def __init__(self, name: str) -> None:
+        self.name = "stdin" if name == "-" else name
+        self.path: Path | None = None
+        self.size: int | None = None
+        self._pipe: io.FileIO | None = None
+        self._told: set[str] = set()
+        if name != "-" and os.path.isfile(name):
+            self.path, self.size = Path(name), os.path.getsize(name)
+            with self.open() as file:
+                self.head = file.read(HEAD_BYTES)
+        else:
+            self._pipe = io.FileIO(0, closefd=False) if name == "-" else io.FileIO(name)
+            self.head = b""
+            while len(self.head) < HEAD_BYTES and (more := self._pipe.read(HEAD_BYTES - len(self.head))):
+                self.head += more
+
+    def open(self) -> io.BufferedReader:
+        """Open at the first byte. A pipe opens once and cannot seek."""
+        if self.path is not None:
+            return self.path.open("rb")
+        if self._pipe is None:
+            raise self.error("a pipe can be read only once; save it to a file first")
+        pipe, self._pipe = self._pipe, None
+        return io.BufferedReader(_Replay(self.head, pipe))
+
+    def passes(self, file: io.BufferedReader) -> Callable[[], io.BufferedReader]:
+        """Take over `file`, just past its header, and return what opens it there for each pass."""
+        if self.path is None:
+            unread = [file]
+            return lambda: unread.pop() if unread else self.open()
+        with file:
+            position = file.tell()
+
+        def reopen() -> io.BufferedReader:
+            again = self.open()
+            again.seek(position)
+            return again
+
+        return reopen
+
+    def error(self, problem: str, kind: type[DataError] = DataError) -> DataError:
+        """An error that names this input. For `DamageError`, the advice to use `--salvage` is added later."""
+        return kind(f"{self.name}: {problem}")
+
+    def notice(self, message: str) -> None:
+        """Report one line that names this input, once however many passes are made."""
+        if message not in self._told:
+            self._told.add(message)
+            notice(f"{self.name}: {message}")
+
+
+class _Replay(io.RawIOBase):
+    """A pipe, with the bytes that identified it put back in front."""
+
+    def __init__(self, head: bytes, pipe: io.FileIO) -> None:
+        self._head, self._pipe = io.BytesIO(head), pipe
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int | None:
+        return self._head.readinto(buffer) or self._pipe.readinto(buffer)
+
+    def close(self) -> None:
+        self._pipe.close()
+        super().close()
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    format: str | None = None
+    """The name of the table row in use."""
+    sensor: tuple[int, int] | None = None
+    stream: str | None = None
+    """Which camera, dataset path or array to read."""
+    columns: str | None = None
+    """Column order, such as `x,y,p,t`."""
+    time_unit: str | None = None
+    """One of s, ms, us and ns."""
+    salvage: bool = False
+    chunk_size: int = CHUNK_EVENTS
+    """Roughly how many events to decode at a time."""
+
+
+@dataclass(frozen=True)
+class Recording:
+    """What a reader finds in a header, and the way to its events."""
+
+    format: str
+    """For `info`, such as `AEDAT 2.0`."""
+    chunks: Callable[[int | None], Iterable[Events]]
+    """Starts a pass, in file order. Given a time, it may use an index to skip events before it.
+
+    `p` must be 0 or 1, and no value may wrap when cast into `Events`. At damage, yield what came before,
+    then raise `DamageError`; with `salvage`, a reader that can find its way again may go on instead.
+    """
+    size: tuple[int, int] | None = None
+    total: int | None = None
+    """The number of events, or an estimate, for progress bars."""
+    others: tuple[str, ...] = ()
+    """What else the header lists, such as `59 frames`, for `info` and the line on what was left out."""
+    steps: tuple[dict[str, Any], ...] = ()
+    """The steps recorded in a file that evsr wrote."""
+    attachments: Any = field(default=None, repr=False)
+
+
+@dataclass(frozen=True)
+class Target:
+    """Where a writer puts its bytes: `file`, open and empty, which the caller closes.
+
+    `path` is that file's temporary name, or None for a pipe, which cannot seek. A writer refuses a size it
+    cannot hold before it iterates, and a time range at the first event past it.
+    """
+
+    name: str
+    file: BinaryIO
+    path: Path | None
+
+    def error(self, problem: str) -> DataError:
+        return DataError(f"{self.name}: {problem}")
+
+
+@dataclass(frozen=True)
+class WriteOptions:
+    format: str
+    """The name of the table row in use."""
+    compression: str | None = None
+
+
+def provenance(stream: Stream) -> str:
+    """One line of ASCII JSON for a header: the version and what affects the result, nothing else."""
+    return json.dumps({"version": __version__, "steps": stream.steps}, sort_keys=True)
+
+
+def records(source: Source, file: io.BufferedReader, size: int, count: int) -> Iterator[bytes]:
+    """Read `count` records of `size` bytes at a time, to the end of a file with no declared length."""
+    with file:
+        while block := file.read(size * count):
+            if spare := len(block) % size:
+                source.notice(f"ends in the middle of a record; left out the last {spare} bytes")
+                block = block[:-spare]
+            if block:
+                yield block

@@ -1,0 +1,122 @@
+"""Chunks to windows and back: the only code that knows about seams.
+
+Every cut depends on event indices and timestamps alone, never on where the incoming chunks were cut.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from evsr.events import Events
+
+
+@dataclass(frozen=True)
+class Window:
+    """Events in the half-open span from `start_us` to `stop_us`. `index` counts the windows yielded."""
+
+    index: int
+    start_us: int
+    stop_us: int
+    events: Events
+
+
+@dataclass(frozen=True)
+class Padded:
+    """A batch, `events[first:last]`, with its neighbours in the stream on both sides for context."""
+
+    index: int
+    events: Events
+    first: int
+    last: int
+
+
+def batches(chunks: Iterable[Events], size: int) -> Iterator[Events]:
+    """Regroup into runs of exactly `size` events; only the last may be shorter."""
+    parts: list[Events] = []
+    room = size
+    for chunk in chunks:
+        at = 0
+        while len(chunk) - at >= room:
+            yield Events.join([*parts, chunk[at : at + room]])
+            at, parts, room = at + room, [], size
+        if at < len(chunk):
+            parts.append(chunk[at:])
+            room -= len(chunk) - at
+    if parts:
+        yield Events.join(parts)
+
+
+def padded(chunks: Iterable[Events], size: int, margin: int) -> Iterator[Padded]:
+    """Batches of `size` events, each with up to `margin` events before and after it."""
+    held, first, index = Events.empty(), 0, 0
+    source = batches(chunks, size)
+    ended = False
+    while True:
+        parts = [held]
+        while not ended and sum(map(len, parts)) < first + size + margin:
+            batch = next(source, None)
+            ended = batch is None
+            parts += [] if batch is None else [batch]
+        held = Events.join(parts)
+        if first >= len(held):
+            return
+        last = min(first + size, len(held))
+        yield Padded(index, held[: last + margin], first, last)
+        dropped = max(0, last - margin)
+        held, first, index = held[dropped:], last - dropped, index + 1
+
+
+def windows(
+    chunks: Iterable[Events], duration_us: int | None, max_events: int, origin_us: int | None = None
+) -> Iterator[Window]:
+    """Cut a stream into non-empty windows of at most `max_events` events.
+
+    With a duration, windows lie on a grid that starts at `origin_us` or the first event, and empty cells
+    are skipped. A window that fills up ends where the next begins, at its first event. If that splits one
+    timestamp, both windows include that microsecond, so times drawn within them are still in order.
+    The last window ends one microsecond after the last event.
+    """
+    parts: list[Events] = []
+    held = index = start = 0
+    limit = np.iinfo(np.int64).max
+    cell_stop: int | None = None
+    for chunk in chunks:
+        at = 0
+        while at < len(chunk):
+            now = int(chunk.t[at])
+            new_cell = cell_stop is None or now >= cell_stop
+            if parts and (new_cell or held == max_events):
+                assert cell_stop is not None
+                stop = cell_stop if new_cell else max(now, int(parts[-1].t[-1]) + 1)
+                yield Window(index, start, stop, Events.join(parts))
+                parts, held, index, start = [], 0, index + 1, now
+            if new_cell:
+                origin_us = now if origin_us is None else origin_us
+                start = now if duration_us is None else now - (now - origin_us) % duration_us
+                cell_stop = limit if duration_us is None else min(start + duration_us, limit)
+            assert cell_stop is not None
+            end = min(int(chunk.t.searchsorted(cell_stop)), at + max_events - held)
+            parts.append(chunk[at:end])
+            held, at = held + end - at, end
+    if parts:
+        yield Window(index, start, int(parts[-1].t[-1]) + 1, Events.join(parts))
+
+
+def stitch(pieces: Iterable[tuple[Events, int]]) -> Iterator[Events]:
+    """Merge sorted pieces that overlap in time into one ordered stream.
+
+    Each piece comes with a promise: no later piece has an event before that time. Ties keep piece order.
+    """
+    held = Events.empty()
+    for piece, horizon_us in pieces:
+        if len(held):
+            overlap = int(piece.t.searchsorted(held.t[-1]))
+            runs = [Events.join([held, piece[:overlap]]).in_time_order(), piece[overlap:]]
+        else:
+            runs = [piece]
+        cuts = [int(run.t.searchsorted(horizon_us, "right")) for run in runs]
+        yield from (run[:cut] for run, cut in zip(runs, cuts, strict=True) if cut)
+        held = Events.join(run[cut:] for run, cut in zip(runs, cuts, strict=True))
+    if len(held):
+        yield held
