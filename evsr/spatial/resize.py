@@ -1,0 +1,75 @@
+"""Streams for a sensor with more pixels, or with fewer."""
+
+import os
+from collections.abc import Iterator
+from numbers import Real
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from evsr.errors import UsageError
+from evsr.events import Events, Stream, check_size
+from evsr.spatial.options import MAP_METHODS, METHODS, checked_scale, checked_seed, either, method_and_model
+
+MAX_GAIN = 256
+
+
+def upscale_spatial(
+    stream: Stream,
+    scale: int = 2,
+    *,
+    gain: float | None = None,
+    method: str | None = None,
+    model: str | os.PathLike[str] | None = None,
+    window_us: int | None = None,
+    bin_us: int | None = None,
+    kernel: ArrayLike | None = None,
+    seed: int = 0,
+) -> Stream:
+    """Estimate what a sensor with `scale` (2 to 8) times as many pixels a side would have recorded.
+
+    `gain` is output events per input event, `scale²` by default. `method` is `learned`, the default, or the
+    2019 paper with `nearest`, `bicubic` or `ssr` count maps; a `model` from `train` brings its own method.
+    `window_us` (50 ms), `bin_us` (500 µs) and `kernel` (3×3 weights) are that paper's parameters.
+    """
+    scale, seed = checked_scale(scale), checked_seed(seed)
+    size = stream.width * scale, stream.height * scale
+    check_size(*size)
+    ratio = _checked_gain(scale * scale if gain is None else gain)
+    method, loaded = method_and_model(method, model, METHODS, "learned")
+    step: dict[str, Any] = {"step": "upscale-spatial", "scale": scale, "gain": ratio, "method": method}
+    step |= {"seed": seed} | ({"model": loaded.digest} if loaded else {})
+
+    if method in MAP_METHODS:
+        from evsr.spatial.two_stage import TwoStage
+
+        paper = TwoStage.checked(method, scale, loaded, window_us, bin_us, kernel)
+        step |= paper.parameters()
+        return stream.derive(lambda: paper.upscale(stream, ratio, seed), step, size=size, gain=ratio)
+
+    for name, value in (("window", window_us), ("bin", bin_us), ("kernel", kernel)):
+        if value is not None:
+            raise UsageError(f"method {method} has no {name}; that option fits method {either(MAP_METHODS)}")
+
+    def chunks() -> Iterator[Events]:
+        from evsr.spatial.learned import upscale
+
+        return upscale(stream, scale, ratio, loaded, seed)
+
+    return stream.derive(chunks, step, size=size, gain=ratio)
+
+
+def downscale(stream: Stream, scale: int = 2) -> Stream:
+    """Merge each `scale`×`scale` block of pixels into one, keeping every event. The size is rounded up."""
+    scale = checked_scale(scale)
+    return stream.derive(
+        lambda: (Events(chunk.t, chunk.x // scale, chunk.y // scale, chunk.p) for chunk in stream),
+        {"step": "downscale", "scale": scale},
+        size=(-(-stream.width // scale), -(-stream.height // scale)),
+    )
+
+
+def _checked_gain(gain: float) -> float:
+    if not isinstance(gain, Real) or not 0 < float(gain) <= MAX_GAIN:
+        raise UsageError(f"gain must be above 0 and at most {MAX_GAIN}, not {gain!r}")
+    return float(gain)
