@@ -1,0 +1,1 @@
+"""Clean-up: stages that only remove events, and say how many."""

@@ -1,0 +1,60 @@
+"""The background-activity filter (Delbruck 2008)."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from evsr.errors import UsageError
+from evsr.events import MAX_TIME_US, Events, Stream
+from evsr.filters.removal import filtered
+from evsr.jit import kernel
+
+
+def drop_noise(stream: Stream, window_us: int) -> Stream:
+    """Keep an event only if one of its eight neighbours fired less than `window_us` before it.
+
+    Support comes from earlier events of either polarity, whether or not those were kept.
+    """
+    if not 1 <= window_us <= MAX_TIME_US or window_us != int(window_us):
+        raise UsageError(
+            f"the noise window must be a whole number of microseconds, at least 1us, not {window_us}"
+        )
+    window_us = int(window_us)
+
+    def start_pass() -> Callable[[Events], Events]:
+        # A border of pixels that never fire spares the kernel its edge cases.
+        last_us = np.full((stream.height + 2, stream.width + 2), np.iinfo(np.int64).min)
+
+        def keep(chunk: Events) -> Events:
+            kept = Events.empty(len(chunk))
+            return kept[: _keep_supported(*chunk.columns, last_us, window_us, *kept.columns)]
+
+        return keep
+
+    step = {"step": "drop_noise", "window_us": window_us}
+    return filtered(stream, step, start_pass, lambda: f"as noise, with no neighbour within {window_us}us")
+
+
+@kernel
+def _keep_supported(
+    t: np.ndarray,
+    x: np.ndarray,
+    y: np.ndarray,
+    p: np.ndarray,
+    last_us: np.ndarray,
+    window_us: int,
+    kept_t: np.ndarray,
+    kept_x: np.ndarray,
+    kept_y: np.ndarray,
+    kept_p: np.ndarray,
+) -> int:
+    count = 0
+    for i in range(len(t)):
+        left, top = x[i], y[i]
+        newest = max(last_us[top + 1, left], last_us[top + 1, left + 2])
+        for dx in range(3):
+            newest = max(newest, last_us[top, left + dx], last_us[top + 2, left + dx])
+        last_us[top + 1, left + 1] = t[i]
+        kept_t[count], kept_x[count], kept_y[count], kept_p[count] = t[i], x[i], y[i], p[i]
+        count += newest > t[i] - window_us
+    return count

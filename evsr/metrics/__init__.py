@@ -1,0 +1,1 @@
+"""Measures of one recording, and of the distance between two."""
