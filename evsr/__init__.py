@@ -1,1 +1,24 @@
-"""Convert, enlarge, densify and measure event-camera recordings."""
+"""Convert, enlarge, densify and measure event-camera recordings.
+
+evsr.write(evsr.upscale_spatial(evsr.read("walk.aedat"), scale=3), "walk.x3.h5")
+"""
+
+from typing import TYPE_CHECKING, Any
+
+from evsr.errors import DataError, EvsrError, UsageError
+from evsr.version import __version__
+
+if TYPE_CHECKING:
+    from evsr.api import *  # noqa: F403
+else:
+
+    def __getattr__(name: str) -> Any:
+        """Load the API, and numpy with it, on first use: `evsr --help` needs neither."""
+        if name not in __all__:
+            raise AttributeError(f"module 'evsr' has no attribute {name!r}")
+        import evsr.api
+
+        return getattr(evsr.api, name)
+
+
+__all__ = ["DataError", "EvsrError", "UsageError", "__version__", "read", "set_threads", "write"]  # noqa: F405

@@ -1,14 +1,15 @@
 """Outputs that appear whole or not at all."""
 
 import os
-import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from evsr.errors import DataError
+from evsr.errors import DataError, UsageError
 
-_PARTIAL = re.compile(r"\..*\.[0-9a-f]{8}\.part")
+_NAME_BYTES = 200  # Leaves room for the additions within the usual limit of 255.
+
+_unfinished: set[Path] = set()
 
 
 @contextmanager
@@ -24,7 +25,8 @@ def atomic(target: str | os.PathLike[str]) -> Iterator[Path]:
         yield given
         return
     final = given.resolve()
-    partial = final.with_name(f".{final.name[:50]}.{os.urandom(4).hex()}.part")
+    partial = final.with_name(f"{_partial_stem(final)}.{os.urandom(4).hex()}.part")
+    _unfinished.add(partial)
     try:
         final.parent.mkdir(parents=True, exist_ok=True)
         partial.touch(exist_ok=False)
@@ -33,16 +35,55 @@ def atomic(target: str | os.PathLike[str]) -> Iterator[Path]:
             partial.chmod(final.stat().st_mode)
         partial.replace(final)
     except OSError as error:
-        if error.errno is None or error.filename not in (None, str(partial), str(final.parent)):
+        if error.errno is None or (error.filename and not partial.is_relative_to(error.filename)):
             raise
         raise DataError(
             f"{target}: cannot be written: {os.strerror(error.errno).lower()}; check the folder and its space"
         ) from error
     finally:
-        if os.path.lexists(partial):
-            partial.unlink()
+        _remove(partial)
+        _unfinished.discard(partial)
 
 
-def is_partial(path: Path) -> bool:
-    """Whether this is an unfinished output, as SIGKILL leaves behind."""
-    return _PARTIAL.fullmatch(path.name) is not None
+def _partial_stem(target: Path) -> str:
+    return "." + os.fsencode(target.name)[:_NAME_BYTES].decode(errors="ignore")
+
+
+def _remove(path: Path) -> None:
+    if os.path.lexists(path):
+        path.unlink()
+
+
+def abandon() -> None:
+    """Remove this process's unfinished outputs, because it is about to die."""
+    for partial in list(_unfinished):
+        _remove(partial)
+
+
+def sweep(targets: Iterable[Path]) -> None:
+    """Remove what killed processes left unfinished beside these targets."""
+    stems = {(target.parent, _partial_stem(target)) for target in targets}
+    for folder in {folder for folder, _ in stems}:
+        for partial in folder.glob(".*.????????.part"):
+            if (folder, partial.name.rsplit(".", 2)[0]) in stems:
+                _remove(partial)
+
+
+def refuse_overlap(
+    inputs: Iterable[str | os.PathLike[str] | None], outputs: Iterable[str | os.PathLike[str] | None]
+) -> None:
+    """Refuse outputs that are an input, or each other, under any name. None stands for no file."""
+    taken = {_identity(name): "is also an input" for name in inputs if name and name != "-"}
+    for name in outputs:
+        if name is None or (os.path.exists(name) and not os.path.isfile(name)):
+            continue
+        if problem := taken.get(_identity(name)):
+            raise UsageError(f"{name}: {problem}; write to another name")
+        taken[_identity(name)] = "is named for two outputs"
+
+
+def _identity(name: str | os.PathLike[str]) -> object:
+    if not os.path.exists(name):
+        return os.path.realpath(name)
+    status = os.stat(name)
+    return status.st_dev, status.st_ino

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -99,6 +99,9 @@ class Stream:
     attachments: Any = field(default=None, repr=False)
     """Frames, IMU samples and triggers that still fit these events, for a writer that can keep them."""
 
+    once: bool = False
+    """Whether this comes from a pipe."""
+
     def __post_init__(self) -> None:
         check_size(self.width, self.height)
 
@@ -118,11 +121,16 @@ class Stream:
         total = None if self.total is None else round(self.total * gain)
         kept = self.attachments if (width, height) == (self.width, self.height) else None
         steps = (*self.steps, step)
-        return Stream(width, height, chunks, self.name, total, self.origin_us, steps, self.report, kept)
+        return replace(
+            self, width=width, height=height, chunks=chunks, total=total, steps=steps, attachments=kept
+        )
 
     def to_array(self) -> np.ndarray:
         """Load the whole stream as a structured array with fields t, x, y, p."""
         return Events.join(self).to_array()
+
+    def __array__(self, dtype: np.dtype | None = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(self.to_array(), dtype)
 
 
 def check_size(width: int, height: int) -> None:

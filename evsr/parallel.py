@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
 from typing import TypeVar
 
 from evsr.errors import UsageError
@@ -50,7 +51,7 @@ def ordered_map(function: Callable[[A], B], items: Iterable[A]) -> Iterator[B]:
         try:
             while True:
                 try:
-                    pending.append(pool.submit(function, next(source)))
+                    pending.append(pool.submit(copy_context().run, function, next(source)))
                 except StopIteration:
                     break
                 except Exception as error:

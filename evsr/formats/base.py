@@ -26,19 +26,23 @@ HEAD_BYTES = 4096
 class Source:
     """A file or a pipe to read. `head` is its first 4 KiB; `path` and `size` are None for a pipe."""
 
-    def __init__(self, name: str) -> None:
-        self.name = "stdin" if name == "-" else name
+    def __init__(self, name: str | None) -> None:
+        """`name` is a path, `-` for stdin, or None for an array in memory."""
+        self.name = "array" if name is None else "stdin" if name == "-" else name
+        self.head = b""
         self.path: Path | None = None
         self.size: int | None = None
         self._pipe: io.FileIO | None = None
         self._told: set[str] = set()
-        if name != "-" and os.path.isfile(name):
+        self.is_pipe = name is not None and (name == "-" or not os.path.isfile(name))
+        if name is None:
+            return
+        if not self.is_pipe:
             self.path, self.size = Path(name), os.path.getsize(name)
             with self.open() as file:
                 self.head = file.read(HEAD_BYTES)
         else:
             self._pipe = io.FileIO(0, closefd=False) if name == "-" else io.FileIO(name)
-            self.head = b""
             while len(self.head) < HEAD_BYTES and (more := self._pipe.read(HEAD_BYTES - len(self.head))):
                 self.head += more
 

@@ -1,8 +1,12 @@
 """The table of formats, and how one is chosen. Format modules are imported only when used."""
 
+import re
 from dataclasses import dataclass
 from importlib import import_module
+from os.path import splitext
 from types import ModuleType
+
+from evsr.errors import DataError, NotARecordingError, UsageError
 
 
 @dataclass(frozen=True)
@@ -65,3 +69,46 @@ FORMATS = (
     Format("es", "event_stream", "Event Stream 2 (DVS)", (".es",), rb"Event Stream"),
     Format("nmnist", "nmnist", "N-MNIST and N-Caltech101", (".bin", ".bs2")),
 )
+
+
+def named(name: str) -> Format:
+    """The row for a `--from` or `--to` value: a format's name or an extension."""
+    word = name.lower().removeprefix(".")
+    row = next((row for row in FORMATS if row.name == word), None) or _by_extension(f"a.{word}")
+    if row is None:
+        raise UsageError(f"no format is called {name!r}; choose from {', '.join(r.name for r in FORMATS)}")
+    return row
+
+
+def for_input(name: str, head: bytes, given: str | None = None) -> Format:
+    """Go by `given`, then by content, then by extension. A pipe with no signature holds text."""
+    if given is not None:
+        return named(given)
+    for row in FORMATS:
+        if row.signature and re.match(row.signature, head):
+            return row
+    extension = splitext(name)[1].lower()
+    if extension in (".dat", ".aedat") and not head.startswith(b"%"):
+        return named("aedat1")  # The one version whose first line is optional.
+    if found := _by_extension(name):
+        return found
+    if name == "stdin" or name.startswith("/dev/"):
+        if b"\0" in head:
+            raise DataError(f"{name}: the format has no signature; name it with --from")
+        return named("csv")
+    raise NotARecordingError(f"{name}: not a recording that evsr recognises; name its format with --from")
+
+
+def for_output(name: str, given: str | None = None) -> Format:
+    """Go by `given`, then by extension. A pipe carries AEDAT 4."""
+    row = named(given or "aedat4") if given or name == "-" else _by_extension(name)
+    if row is None or not row.writes:
+        cause = "the extension names no format" if row is None else f"evsr only reads {row.name}"
+        writers = ", ".join(row.name for row in FORMATS if row.writes)
+        raise UsageError(f"{name}: {cause}; use --to with one of {writers}")
+    return row
+
+
+def _by_extension(name: str) -> Format | None:
+    extension = splitext(name)[1].lower()
+    return next((row for row in FORMATS if extension in row.extensions), None)

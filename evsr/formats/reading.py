@@ -1,0 +1,199 @@
+"""The boundary: from any format's raw events to a stream that keeps the invariants."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from evsr.choices import DISORDERS, TIME_UNITS
+from evsr.errors import DamageError, UsageError
+from evsr.events import MAX_TIME_US, Events, Stream, check_size
+from evsr.formats import ordering, table
+from evsr.formats.base import ReadOptions, Recording, Source
+
+MAX_CHUNK_EVENTS = 1 << 24
+
+
+@dataclass(frozen=True)
+class Timing:
+    """Which part of a recording to read, counted from its first event, and what to do about its clock."""
+
+    start_us: int | None = None
+    stop_us: int | None = None
+    zero_time: bool = False
+    disorder: str = DISORDERS[0]
+
+
+def check_options(options: ReadOptions, timing: Timing) -> None:
+    if options.format is not None:
+        table.named(options.format)
+    if options.sensor is not None:
+        check_size(*options.sensor)
+    if options.time_unit not in (None, *TIME_UNITS):
+        raise UsageError(f"the time unit is one of {', '.join(TIME_UNITS)}, not {options.time_unit!r}")
+    if not 1 <= options.chunk_size <= MAX_CHUNK_EVENTS:
+        raise UsageError(f"the chunk size is 1 to {MAX_CHUNK_EVENTS:,} events, not {options.chunk_size}")
+    if timing.disorder not in DISORDERS:
+        raise UsageError(f"disorder is one of {', '.join(DISORDERS)}, not {timing.disorder!r}")
+    start_us = timing.start_us or 0
+    if start_us < 0 or (timing.stop_us is not None and timing.stop_us <= start_us):
+        raise UsageError("--start must be 0 or more, and --stop later than it")
+
+
+def open_stream(origin: str | os.PathLike[str] | np.ndarray, options: ReadOptions, timing: Timing) -> Stream:
+    """Read the header now, and the events when the stream is iterated."""
+    check_options(options, timing)
+    source, recording = _open(origin, options)
+    reader = _Reader(source, recording, options, timing)
+    chosen = {name: value for name, value in vars(timing).items() if value != getattr(Timing(), name)}
+    attachments = recording.attachments if timing.disorder != "join" else None
+    return Stream(
+        *reader.size,
+        reader.chunks,
+        name=source.name,
+        total=None if timing.start_us or timing.stop_us else recording.total,
+        origin_us=reader.origin_us,
+        steps=recording.steps + (({"step": "read", **chosen},) if chosen else ()),
+        report=reader.report,
+        attachments=attachments and replace(attachments, span=reader.span),
+        once=source.is_pipe,
+    )
+
+
+def _open(origin: str | os.PathLike[str] | np.ndarray, options: ReadOptions) -> tuple[Source, Recording]:
+    if isinstance(origin, np.ndarray):
+        return Source(None), table.named("npy").load().recording_of(origin, options)
+    source = Source(os.fspath(origin))
+    if source.is_pipe and not source.head:
+        raise source.error("the pipe is empty; see whether the command before it failed")
+    row = table.for_input(source.name, source.head, options.format)
+    if source.is_pipe and not row.pipes:
+        raise source.error(f"{row.name} cannot be read from a pipe; save it to a file first")
+    # N-MNIST has no header, so no events make no bytes.
+    if not source.head and row.name != "nmnist":
+        raise source.error("the file is empty (0 bytes); record or copy it again")
+    try:
+        return source, row.load().read(source, replace(options, format=row.name))
+    except DamageError as error:
+        raise (error if options.salvage else _with_advice(error)) from None
+
+
+def _with_advice(error: DamageError) -> DamageError:
+    return error if "--salvage" in str(error) else DamageError(f"{error}; --salvage keeps what is readable")
+
+
+class _Reader:
+    """Makes the passes over one recording."""
+
+    def __init__(self, source: Source, recording: Recording, options: ReadOptions, timing: Timing) -> None:
+        self._source, self._recording, self._timing = source, recording, timing
+        self._salvage = options.salvage
+        self._first_us: int | None = None
+        self.report: dict[str, Any] = {"format": recording.format, "other_streams": list(recording.others)}
+        self.size = options.sensor or recording.size or self._extent()
+        try:
+            check_size(*self.size)
+        except UsageError as error:
+            raise source.error(f"{error}, with --sensor") from None
+
+    def chunks(self) -> Iterator[Events]:
+        chunks = self._ordered(None)
+        head = next(chunks, None)
+        if head is None:
+            self._tell_repairs()
+            return
+        self._first_us = int(head.t[0])
+        start_us, stop_us, shift_us = self.span()
+        if start_us > head.t[-1] and self._source.path and self._timing.disorder == "strays":
+            chunks = self._ordered(start_us)
+        else:
+            chunks = chain([head], chunks)
+        for chunk in chunks:
+            first, last = chunk.t.searchsorted([start_us, stop_us]).tolist()
+            part = chunk if last - first == len(chunk) else chunk[first:last]
+            yield Events(part.t + shift_us, part.x, part.y, part.p) if shift_us else part
+            if last < len(chunk):
+                break
+        self._tell_repairs()
+
+    def _tell_repairs(self) -> None:
+        if late := self.report["late_events"]:
+            self._source.notice(f"put {late:,} late events in order")
+        if outside := self.report["outside_events"]:
+            self._source.notice("dropped {:,} events outside the {}x{} sensor".format(outside, *self.size))
+
+    def span(self) -> tuple[int, int, int]:
+        """The range to keep, on the file's clock, and what to add to its times."""
+        first_us, timing = self._first_us or 0, self._timing
+        start_us = min(first_us + (timing.start_us or 0), MAX_TIME_US)
+        stop_us = MAX_TIME_US if timing.stop_us is None else min(first_us + timing.stop_us, MAX_TIME_US)
+        return start_us if timing.start_us else -MAX_TIME_US, stop_us, -start_us if timing.zero_time else 0
+
+    def origin_us(self) -> int | None:
+        if self._timing.start_us is None or self._first_us is None:
+            return None
+        return self._first_us + self._timing.start_us + self.span()[2]
+
+    def _ordered(self, from_us: int | None) -> Iterator[Events]:
+        self.report.update(late_events=0, outside_events=0)
+
+        def count(late: int) -> None:
+            self.report["late_events"] += late
+
+        chunks = self._on_sensor(self._decoded(from_us))
+        if self._timing.disorder == "join":
+            chunks = ordering.joined(chunks, self._source)
+        if self._timing.disorder == "sort":
+            chunks = ordering.sorted_on_disk(chunks, count)
+        else:
+            chunks = ordering.repaired(chunks, self._source, count)
+        return chunks
+
+    def _decoded(self, from_us: int | None) -> Iterator[Events]:
+        count = 0
+        try:
+            for chunk in self._recording.chunks(from_us):
+                count += len(chunk)
+                if len(chunk):
+                    yield chunk
+        except DamageError as error:
+            if not self._salvage:
+                raise _with_advice(error) from None
+            problem = str(error).removeprefix(f"{self._source.name}: ")
+            self._source.notice(f"{problem}; salvaged the {count:,} events before that and dropped the rest")
+
+    def _on_sensor(self, chunks: Iterator[Events]) -> Iterator[Events]:
+        width, height = self.size
+        seen = 0
+        for chunk in chunks:
+            t, x, y, p = chunk.columns
+            if x.max() >= width or y.max() >= height or t.max() >= MAX_TIME_US or t.min() <= -MAX_TIME_US:
+                bad = (x >= width) | (y >= height) | (t >= MAX_TIME_US) | (t <= -MAX_TIME_US)
+                if not self._salvage:
+                    at = int(bad.argmax())
+                    where = (
+                        "any clock" if x[at] < width and y[at] < height else f"the {width}x{height} sensor"
+                    )
+                    raise self._source.error(
+                        f"event {seen + at} (t={t[at]}, x={x[at]}, y={y[at]}, p={p[at]}) is outside {where}; "
+                        "give the right size with --sensor, or drop such events with --salvage"
+                    )
+                self.report["outside_events"] += int(bad.sum())
+                chunk = chunk[~bad]
+            seen += len(t)
+            if len(chunk):
+                yield chunk
+
+    def _extent(self) -> tuple[int, int]:
+        if self._source.is_pipe:
+            raise self._source.error("this pipe does not carry the sensor size; give it with --sensor WxH")
+        width = height = 1
+        for chunk in self._decoded(None):
+            width, height = max(width, int(chunk.x.max()) + 1), max(height, int(chunk.y.max()) + 1)
+        self._source.notice(
+            f"no sensor size is stored; assumed {width}x{height} from the events (--sensor sets it)"
+        )
+        return width, height

@@ -1,0 +1,58 @@
+"""Writing a stream to a file, whole or not at all, or to stdout."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from evsr.atomic import atomic, refuse_overlap
+from evsr.errors import UsageError, notice
+from evsr.events import Stream
+from evsr.formats import table
+from evsr.formats.base import Target, WriteOptions
+
+_TEXT_MODULE = "text"
+
+
+def check_output(name: str, format: str | None, compression: str | None) -> table.Format:
+    """Choose the format, and refuse what can be refused without any data."""
+    row = table.for_output(name, format)
+    if compression not in (None, *row.compressions):
+        choices = ", ".join(row.compressions)
+        raise UsageError(
+            f"{name}: {row.name} has "
+            + (f"compressions {choices}" if choices else "no choice of compression")
+        )
+    if not row.pipes and _is_pipe(name):
+        raise UsageError(f"{name}: {row.name} cannot be written to a pipe; name a file, or use aedat4 or csv")
+    if name == "-" and row.module != _TEXT_MODULE and sys.stdout.isatty():
+        raise UsageError("binary output to a terminal is refused; pipe it, name a file, or use --to csv")
+    return row
+
+
+def write_stream(stream: Stream, name: str, format: str | None, compression: str | None) -> None:
+    row = check_output(name, format, compression)
+    refuse_overlap([stream.name], [name])
+    with _opened(name) as target:
+        row.load().write(stream, target, WriteOptions(row.name, compression))
+    kept = stream.report.pop("kept_streams", ())
+    if left_out := [other for other in stream.report.get("other_streams", ()) if other not in kept]:
+        notice(f"{stream.name}: left out {', '.join(left_out)}")
+
+
+def _is_pipe(name: str) -> bool:
+    return name == "-" or (os.path.exists(name) and not os.path.isfile(name) and not os.path.isdir(name))
+
+
+@contextmanager
+def _opened(name: str) -> Iterator[Target]:
+    if name == "-":
+        sys.stdout.flush()
+        with open(sys.stdout.fileno(), "wb", closefd=False) as file:
+            yield Target("stdout", file, None)
+    elif _is_pipe(name):
+        with atomic(name) as path, path.open("wb") as file:
+            yield Target(name, file, None)
+    else:
+        with atomic(name) as path, path.open("r+b") as file:
+            yield Target(name, file, path)

@@ -1,0 +1,22 @@
+"""Flips, transposition and inverted polarity, for data sets whose conventions differ from ours."""
+
+from dataclasses import replace
+
+from evsr.events import Events, Stream
+
+
+def orient(stream: Stream, *, flip_x: bool, flip_y: bool, transpose: bool, invert_polarity: bool) -> Stream:
+    """Flip along the input's axes, then transpose."""
+    chosen = {"flip_x": flip_x, "flip_y": flip_y, "transpose": transpose, "invert_polarity": invert_polarity}
+    if not any(chosen.values()):
+        return stream
+
+    def turn(events: Events) -> Events:
+        x = stream.width - 1 - events.x if flip_x else events.x
+        y = stream.height - 1 - events.y if flip_y else events.y
+        p = events.p ^ 1 if invert_polarity else events.p
+        return Events(events.t, y, x, p) if transpose else Events(events.t, x, y, p)
+
+    size = (stream.height, stream.width) if transpose else None
+    turned = stream.derive(lambda: map(turn, stream), {"step": "orient", **chosen}, size=size)
+    return replace(turned, attachments=None) if flip_x or flip_y or transpose else turned
