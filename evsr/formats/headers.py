@@ -1,0 +1,114 @@
+"""Headers made of comment lines, as AEDAT 1 to 3 and Prophesee's formats have them."""
+
+import io
+import json
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from evsr.events import MAX_TIME_US
+from evsr.formats.base import MAX_HEADER_BYTES, Source, _Replay, records
+
+_SAMPLE_BYTES = 24 << 10
+_TEXT = rb"[^\x00-\x08\x0a-\x1f\x7f]*\r?\n"
+_EVIDENT_TEXT = re.compile(rb"[ -~]{12,}\r?\n")
+
+
+@dataclass(frozen=True)
+class Header:
+    """A file's comment lines, and the way to the records after them."""
+
+    source: Source
+    text: str
+    sample: bytes
+    """The first bytes after the header, to judge what the header leaves unsaid."""
+    reopen: Callable[[], io.BufferedReader]
+
+    def find(self, pattern: str) -> str | None:
+        """The first group of the first line that starts with `pattern` after its marker, in any case."""
+        match = re.search(rf"^.[ \t]*{pattern}", self.text, re.MULTILINE | re.IGNORECASE)
+        return match[1] if match else None
+
+    def number(self, pattern: str) -> int | None:
+        """The integer that follows `pattern`."""
+        digits = self.find(rf"{pattern}(-?[0-9]+)")
+        if digits is not None and (len(digits) > 20 or abs(int(digits)) > MAX_TIME_US):
+            raise self.source.error("a number in the header is out of range; the file is corrupt")
+        return None if digits is None else int(digits)
+
+    def size(self, width: str, height: str) -> tuple[int, int] | None:
+        """The sensor size, if both patterns are followed by a number."""
+        columns, rows = self.number(width), self.number(height)
+        return None if columns is None or rows is None else (columns, rows)
+
+    def steps(self) -> tuple[dict[str, Any], ...]:
+        """The steps in our own `evsr` line. They only inform, so a line that was edited is passed over."""
+        try:
+            steps = json.loads(self.find(r"evsr:? (\{.*)") or "")["steps"]
+            return tuple(step for step in steps if isinstance(step, dict))
+        except (ValueError, KeyError, TypeError, RecursionError):
+            return ()
+
+    def total(self, bytes_per_event: float) -> int | None:
+        size = self.source.size
+        return None if size is None else int((size - len(self.text)) / bytes_per_event)
+
+    def records(self, size: int, count: int) -> Iterator[bytes]:
+        return records(self.source, self.reopen(), size, count)
+
+
+def read_header(source: Source, marker: bytes, end: bytes) -> Header:
+    """Read lines of `marker` and text, up to the line `end` or the first bytes that are not such a line."""
+    file = source.open()
+    try:
+        data = _read_enough(file, marker)
+    except BaseException:
+        file.close()
+        raise
+    length = _header_length(data, marker, end)
+    if length > MAX_HEADER_BYTES:
+        file.close()
+        raise source.error("the header is longer than the limit of 16 MiB; is this a recording?")
+    reopen = source.passes(_unread(source, file, data[length:]))
+    return Header(source, data[:length].decode("latin-1"), data[length : length + _SAMPLE_BYTES], reopen)
+
+
+def _unread(source: Source, file: Any, data: bytes) -> io.BufferedReader:
+    if source.path is None:
+        return io.BufferedReader(_Replay(data, file))
+    file.seek(-len(data), io.SEEK_CUR)
+    return file
+
+
+def _read_enough(file: io.BufferedReader, marker: bytes) -> bytes:
+    """Read until a sample's worth of bytes follows whatever may be header."""
+    header_like = re.compile(rb"(?:%b%b)*+(?:%b[^\x00-\x08\x0a]*)?" % (marker, _TEXT, marker))
+    data = file.read(2 * _SAMPLE_BYTES)
+    while len(data) <= MAX_HEADER_BYTES + _SAMPLE_BYTES:
+        match = header_like.match(data)
+        if match is None or match.end() + _SAMPLE_BYTES <= len(data) or not (more := file.read(len(data))):
+            break
+        data += more
+    return data
+
+
+def _header_length(data: bytes, marker: bytes, end: bytes) -> int:
+    match = re.match(rb"(?:%b%b)*+" % (marker, _TEXT), data)
+    text = match[0] if match else b""
+    if closing := re.search(rb"^%b *\r?\n" % re.escape(end), text, re.MULTILINE | re.IGNORECASE):
+        return closing.end()
+    # A record can begin with the marker and hold a line feed. Such a "line" is short, or not ASCII, and
+    # does not end as the first line does.
+    last = text.rfind(b"\n", 0, -1) + 1
+    crlf = last == 0 or text[: text.find(b"\n")].endswith(b"\r")
+    if _EVIDENT_TEXT.fullmatch(text, last) or (crlf and text.endswith(b"\r\n")):
+        return len(text)
+    return len(text) if not crlf and len(text) - last > 4 else last
+
+
+def report_left_out(source: Source, counts: Counter[str]) -> None:
+    """Say in one line what a finished pass met besides events. Keys are plural nouns."""
+    if parts := [f"{count:,} {what}" for what, count in counts.items() if count]:
+        source.notice(f"left out {', '.join(parts)}")

@@ -1,0 +1,108 @@
+"""How each jAER chip packs a pixel event into an AEDAT 1.0 or 2.0 address."""
+
+import re
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from evsr.events import Events
+
+
+@dataclass(frozen=True)
+class Field:
+    shift: int
+    bits: int
+
+    def take(self, addresses: np.ndarray) -> np.ndarray:
+        values = (addresses >> self.shift).astype(np.uint16)
+        values &= (1 << self.bits) - 1
+        return values
+
+    def put(self, values: np.ndarray) -> np.ndarray:
+        return np.left_shift(values, self.shift, dtype=np.uint32)
+
+
+@dataclass(frozen=True)
+class Chip:
+    name: str
+    size: tuple[int, int]
+    x: Field
+    y: Field
+    p: Field
+    other_bits: int = 0
+    """A record with any of these set is not a pixel event."""
+    on: int = 1
+    flipped: bool = True
+    """Whether addresses count from the bottom right."""
+
+    def decode(self, addresses: np.ndarray, t: np.ndarray) -> Events:
+        x, y, p = (field.take(addresses) for field in (self.x, self.y, self.p))
+        if self.flipped:
+            # An address past the chip's edge comes out above 60,000, so it stays outside every sensor.
+            x, y = self._flip(x, y)
+        return Events(t, x, y, (p == self.on).view(np.uint8))
+
+    def encode(self, events: Events) -> np.ndarray:
+        x, y = self._flip(events.x, events.y) if self.flipped else (events.x, events.y)
+        addresses = self.x.put(x)
+        addresses |= self.y.put(y)
+        addresses |= self.p.put(events.p if self.on else events.p ^ 1)
+        return addresses
+
+    def _flip(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self.size[0] - 1 - x, self.size[1] - 1 - y
+
+
+def _davis(name: str, size: tuple[int, int]) -> Chip:
+    name = f"eu.seebetter.ini.chips.davis.{name}"
+    return Chip(name, size, Field(12, 10), Field(22, 9), Field(11, 1), 1 << 31 | 1 << 10)
+
+
+_RETINA = "ch.unizh.ini.jaer.chip.retina."
+DVS128 = Chip(_RETINA + "DVS128", (128, 128), Field(1, 7), Field(8, 7), Field(0, 1), 1 << 31 | 1 << 15, on=0)
+DVS640 = Chip(_RETINA + "DVS640", (640, 480), Field(1, 10), Field(11, 10), Field(0, 1))
+DVS1280 = Chip(_RETINA + "DVS1280x720SD", (1280, 720), Field(1, 11), Field(12, 10), Field(0, 1))
+DAVIS240 = _davis("DAVIS240C", (240, 180))
+DAVIS346 = _davis("Davis346red", (346, 260))
+DAVIS640 = _davis("Davis640", (640, 480))
+
+_BY_CLASS = {
+    r"dvs128|tmpdiff128": DVS128,
+    r"dvs640": DVS640,
+    r"dvs1280x720": DVS1280,
+    r"davis128": _davis("Davis128", (128, 128)),
+    r"davis208": _davis("Davis208PixelParade", (208, 192)),
+    r"davis240|dvs240|sbret[12]0": DAVIS240,
+    r"davis346": DAVIS346,
+    r"davis640": DAVIS640,
+    r"dvxplorerlite": replace(DAVIS640, size=(320, 240), flipped=False),
+    r"dvxplorer": replace(DAVIS640, flipped=False),
+}
+
+
+def chip_named(java_class: str) -> Chip | None:
+    """The chip of a jAER class or of its kin, such as `Davis346blue`."""
+    name = java_class.rpartition(".")[2].lower()
+    return next((chip for start, chip in _BY_CLASS.items() if re.match(rf"(?:{start})(?!\d)", name)), None)
+
+
+def chip_holding(size: tuple[int, int]) -> Chip:
+    """A DAVIS of exactly this size, or else the smallest DVS that holds it."""
+    exact = [chip for chip in (DAVIS240, DAVIS346, DAVIS640) if chip.size == size]
+    roomy = [chip for chip in (DVS128, DVS640) if size[0] <= chip.size[0] and size[1] <= chip.size[1]]
+    return (*exact, *roomy, DVS1280)[0]
+
+
+def fits_dvs128(addresses: np.ndarray) -> np.ndarray:
+    return addresses & 0x7FFF_0000 == 0
+
+
+def chip_behind(addresses: np.ndarray, size: tuple[int, int] | None) -> Chip | None:
+    """The chip that explains these addresses. Beyond the DVS128, it takes the sensor's size to tell."""
+    if fits_dvs128(addresses).all():
+        return DVS128
+    if size is None:
+        return None
+    if not (addresses[addresses & DAVIS240.other_bits == 0] & 0x3FF).any():
+        return _davis("DAVIS", size)
+    return next((chip for chip in (DVS640, DVS1280) if chip.size == size), None)
