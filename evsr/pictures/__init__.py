@@ -1,0 +1,1 @@
+"""Pictures and animations. The plotting libraries load only with these modules."""

@@ -1,0 +1,97 @@
+"""Pictures and animations of recordings, side by side."""
+
+from __future__ import annotations
+
+import pickle
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import IO
+
+from PIL import Image
+
+from evsr.errors import UsageError
+from evsr.events import MAX_TIME_US, Events, Stream
+from evsr.pictures import frames
+from evsr.pictures.output import MAX_FPS, MIN_FPS, Destination, picture_kind, save
+from evsr.pictures.timeline import Timeline
+
+VIEWS = ("frames", "xyt")
+MAX_STREAMS = 16
+_MOST_FRAMES_BY_DEFAULT = {".gif": 250, ".mp4": 1500}
+
+
+def render(
+    streams: Stream | Sequence[Stream],
+    path: Destination,
+    *,
+    view: str = "frames",
+    window_us: int | None = None,
+    labels: Sequence[str] | None = None,
+    fps: float = 25,
+) -> None:
+    """Draw recordings side by side, at the same size and times, as a `.png`, `.gif` or `.mp4`.
+
+    The `frames` view sums `window_us` of events into each image: a PNG shows one busy window, and an
+    animation runs through the recording. The `xyt` view scatters one busy window in space and time, and its
+    animation turns. By default the window suits the first recording, and `labels` are the file names.
+    """
+    kind = picture_kind(path, (".png", *MAX_FPS))
+    streams = [streams] if isinstance(streams, Stream) else list(streams)
+    labels = [labels] if isinstance(labels, str) else labels or _names(streams)
+    if view not in VIEWS:
+        raise UsageError(f"there is no view {view!r}; choose {' or '.join(VIEWS)}")
+    if not 1 <= len(streams) <= MAX_STREAMS:
+        raise UsageError(f"a picture holds 1 to {MAX_STREAMS} recordings, not {len(streams)}")
+    if len(labels) != len(streams):
+        raise UsageError(f"give one label for each recording or none, not {len(labels)} for {len(streams)}")
+    if window_us is not None and not (1 <= window_us <= MAX_TIME_US and window_us == int(window_us)):
+        raise UsageError(f"the window must be a whole number of microseconds, at least 1us, not {window_us}")
+    if not MIN_FPS <= fps <= (most_fps := MAX_FPS.get(kind, max(MAX_FPS.values()))):
+        raise UsageError(f"the frame rate of a {kind} must be from {MIN_FPS} to {most_fps}, not {fps}")
+    save(_images(streams, labels, kind, view, window_us and int(window_us)), path, fps)
+
+
+def _names(streams: Sequence[Stream]) -> list[str]:
+    """File names, with their folders only if that is what tells them apart."""
+    short = [Path(stream.name).name for stream in streams]
+    return short if len(set(short)) == len(short) else [stream.name for stream in streams]
+
+
+def _images(
+    streams: Sequence[Stream], labels: Sequence[str], kind: str, view: str, window_us: int | None
+) -> Iterator[Image.Image]:
+    with ExitStack() as files:
+        streams = [
+            _spooled(s, files.enter_context(tempfile.TemporaryFile())) if s.once else s for s in streams
+        ]
+        timeline = Timeline(streams, labels)
+        if view == "xyt":
+            from evsr.pictures import scatter
+
+            window_us = window_us or scatter.DEFAULT_WINDOWS * timeline.window_us()
+            yield from scatter.views(timeline, window_us, animated=kind != ".png")
+        elif kind == ".png":
+            yield frames.still(timeline, window_us or timeline.window_us())
+        elif window_us:
+            yield from frames.animation(timeline, window_us, timeline.every_window(window_us))
+        else:
+            window_us = timeline.window_us()
+            starts_us = timeline.watchable_windows(window_us, _MOST_FRAMES_BY_DEFAULT[kind])
+            yield from frames.animation(timeline, window_us, starts_us)
+
+
+def _spooled(stream: Stream, file: IO[bytes]) -> Stream:
+    """Copy a pipe to an unnamed file, because choosing what to show takes a pass of its own."""
+    count = 0
+    for chunk in stream:
+        pickle.dump(chunk.columns, file)
+        count += 1
+
+    def chunks() -> Iterator[Events]:
+        file.seek(0)
+        return (Events(*pickle.load(file)) for _ in range(count))
+
+    return replace(stream, chunks=chunks, once=False)
