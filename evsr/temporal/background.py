@@ -1,0 +1,66 @@
+"""What is not scene: hot pixels, and events with no more company than chance gives."""
+
+import numpy as np
+
+from evsr.events import Events
+from evsr.jit import kernel
+
+# Larger sensors are folded onto a map of this side, so that cost does not grow with area.
+_MAP_SIDE = 2048
+# Recent means within this many events per pixel of the sensor; 8% of pure noise then has company.
+_RECENT_PER_PIXEL = 0.02
+
+
+def survey(events: Events, width: int, height: int) -> tuple[np.ndarray, np.ndarray, float]:
+    """Return which events are from hot pixels, which have company, and the chance of company in noise.
+
+    An event has company if a neighbouring pixel recently fired with the same polarity.
+    """
+    columns, rows = min(width, _MAP_SIDE), min(height, _MAP_SIDE)
+    stride = columns + 2
+    cell = (events.y % _MAP_SIDE + 1).astype(np.int32) * stride + events.x % _MAP_SIDE + 1
+    scratch = np.zeros((2, (rows + 2) * stride), np.int32)
+    hot = _hot(cell, stride, scratch[0])
+    recent = max(1, min(int(_RECENT_PER_PIXEL * columns * rows), len(events) // 2))
+    accompanied = _accompanied(cell, events.p, hot, stride, recent, scratch)
+    cool = max(1, len(events) - np.count_nonzero(hot))
+    on = np.count_nonzero(events.p.view(bool) & ~hot) / cool
+    neighbours = ((3 * columns - 2) * (3 * rows - 2)) / (columns * rows) - 1
+    chance = -np.expm1(-neighbours * recent * (on**2 + (1 - on) ** 2) / (columns * rows))
+    return hot, accompanied, float(chance)
+
+
+@kernel
+def _hot(cell: np.ndarray, stride: int, counts: np.ndarray) -> np.ndarray:
+    """A hot pixel fires far more than its second busiest neighbour: pairs are caught, thin lines are not."""
+    for at in cell:
+        counts[at] += 1
+    hot = np.zeros(len(cell), np.bool_)
+    for i, at in enumerate(cell):
+        if counts[at] >= 8:
+            rivals = 0
+            for row in (at - stride, at + 0, at + stride):
+                for other in (row - 1, row + 0, row + 1):
+                    rivals += 3 * counts[other] + 8 > counts[at]
+            hot[i] = rivals < 3
+    for at in cell:
+        counts[at] = 0
+    return hot
+
+
+@kernel
+def _accompanied(
+    cell: np.ndarray, p: np.ndarray, hot: np.ndarray, stride: int, recent: int, expiry: np.ndarray
+) -> np.ndarray:
+    accompanied = np.zeros(len(cell), np.bool_)
+    clock = 0
+    for i, at in enumerate(cell):
+        if not hot[i]:
+            side = p[i]
+            latest = max(expiry[side, at - 1], expiry[side, at + 1])
+            for row in (at - stride, at + stride):
+                latest = max(latest, expiry[side, row - 1], expiry[side, row], expiry[side, row + 1])
+            accompanied[i] = latest > clock
+            clock += 1
+            expiry[side, at] = clock + recent
+    return accompanied
