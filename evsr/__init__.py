@@ -9,7 +9,23 @@ from evsr.errors import DataError, EvsrError, UsageError
 from evsr.version import __version__
 
 if TYPE_CHECKING:
-    from evsr.api import *  # noqa: F403
+    from evsr.api import (
+        Events,
+        Stream,
+        compare,
+        count_map,
+        dfrf,
+        downscale,
+        info,
+        read,
+        render,
+        set_threads,
+        train,
+        upsample_temporal,
+        upscale_spatial,
+        write,
+        write_count_maps,
+    )
 else:
 
     def __getattr__(name: str) -> Any:
@@ -21,4 +37,24 @@ else:
         return getattr(evsr.api, name)
 
 
-__all__ = ["DataError", "EvsrError", "UsageError", "__version__", "read", "set_threads", "write"]  # noqa: F405
+__all__ = [
+    "DataError",
+    "Events",
+    "EvsrError",
+    "Stream",
+    "UsageError",
+    "__version__",
+    "compare",
+    "count_map",
+    "dfrf",
+    "downscale",
+    "info",
+    "read",
+    "render",
+    "set_threads",
+    "train",
+    "upsample_temporal",
+    "upscale_spatial",
+    "write",
+    "write_count_maps",
+]

@@ -70,7 +70,7 @@ class Events:
 
 
 def _column(values: np.ndarray, dtype: type) -> np.ndarray:
-    column = np.ascontiguousarray(values, dtype)
+    column: np.ndarray = np.ascontiguousarray(values, dtype)
     return column if column.flags.writeable and column.flags.aligned else column.copy()
 
 

@@ -53,7 +53,7 @@ class Source:
         if self._pipe is None:
             raise self.error("a pipe can be read only once; save it to a file first")
         pipe, self._pipe = self._pipe, None
-        return io.BufferedReader(_Replay(self.head, pipe))
+        return io.BufferedReader(Replay(self.head, pipe))
 
     def passes(self, file: io.BufferedReader) -> Callable[[], io.BufferedReader]:
         """Take over `file`, just past its header, and return what opens it there for each pass."""
@@ -81,10 +81,10 @@ class Source:
             notice(f"{self.name}: {message}")
 
 
-class _Replay(io.RawIOBase):
+class Replay(io.RawIOBase):
     """A pipe, with the bytes that identified it put back in front."""
 
-    def __init__(self, head: bytes, pipe: io.FileIO) -> None:
+    def __init__(self, head: bytes, pipe: io.FileIO | io.BufferedReader) -> None:
         self._head, self._pipe = io.BytesIO(head), pipe
 
     def readable(self) -> bool:

@@ -66,7 +66,8 @@ class _File:
     def count(self, channel: Channel) -> int | None:
         if self._table is None:
             return None
-        return max(0, int(self._table["count"][self._table["number"] == channel.number].sum()))
+        counts = self._table["count"][self._table["number"] == channel.number]
+        return int(counts.sum()) if (counts > 0).all() else None  # Some writers leave counts and times at 0.
 
     def describe(self, channel: Channel) -> str | None:
         """None for a stream known to be empty."""
@@ -74,7 +75,7 @@ class _File:
         noun = f"events of stream {channel.number}" if channel.kind == "EVTS" else noun
         noun += "" if channel.camera == self.channel.camera else f" from {channel.camera}"
         count = self.count(channel)
-        return f"any {noun}" if count is None else f"{count:,} {noun}" if count else None
+        return f"uncounted {noun}" if count is None else f"{count:,} {noun}" if count else None
 
     def chunks(self, from_us: int | None) -> Iterator[Events]:
         library = None if self._options.salvage else libraries.choose(self._source, self.header, self.channel)
@@ -142,7 +143,7 @@ class _File:
         )
         first = None
         if from_us is not None and len(entries):
-            reached = np.flatnonzero(entries["last_us"] >= from_us)
+            reached = np.flatnonzero((entries["last_us"] >= from_us) | (entries["count"] <= 0))
             rest = entries[reached[0] if len(reached) else -1 :]
             if self._begins_packet(rest[0]):
                 entries, first = rest, rest[0]

@@ -1,0 +1,46 @@
+import json
+from typing import Any
+
+import click
+
+from evsr.cli import options
+from evsr.cli.values import DURATION, PATH
+from evsr.errors import DataError, UsageError
+
+
+@click.command(cls=options.Reader)
+@click.argument("reference", type=PATH)
+@click.argument("candidate", type=PATH)
+@click.option("--bin", "bin_us", type=DURATION, default="500us", help="The rate curves' bin. Default: 500us.")
+@click.option("--plot", type=PATH, help="Draw the two rate curves in this picture.")
+@click.option("--max", "most", type=float, metavar="PERCENT", help="Exit with 1 above this.")
+@options.as_json
+def dfrf(
+    reference: str,
+    candidate: str,
+    bin_us: int,
+    plot: str | None,
+    most: float | None,
+    as_json: bool,
+    reading: dict[str, Any],
+) -> None:
+    """Print how far two rate curves differ, in percent.
+
+    DFRF = RMS(candidate - reference) / mean(reference), where each curve is divided by its event total.
+
+    \b
+    Example:
+      evsr dfrf sample_data/shapes.aedat sample_data/shapes.h5
+    """
+    from evsr import api
+    from evsr.atomic import refuse_overlap
+    from evsr.cli.progress import read_all
+
+    if most is not None and not most >= 0:
+        raise UsageError(f"--max must be 0 or more, not {most}")
+    refuse_overlap([reference, candidate], [plot])
+    first, second = read_all((reference, candidate), reading)
+    percent = api.dfrf(first, second, bin_us=bin_us, plot=plot)
+    click.echo(json.dumps({"dfrf_percent": percent, "bin_us": bin_us}) if as_json else f"{percent:.4f}")
+    if most is not None and percent > most:
+        raise DataError(f"{candidate}: DFRF is {percent:.4f}%, above --max {most:g}; --plot shows where")

@@ -1,0 +1,71 @@
+import json
+import os
+from typing import Any
+
+import click
+
+from evsr.cli import options
+from evsr.errors import DataError, NotARecordingError, describe, log, notice
+
+
+@click.command(cls=options.Reader)
+@options.inputs
+@options.as_json
+@click.pass_context
+def info(context: click.Context, inputs: tuple[str, ...], as_json: bool, reading: dict[str, Any]) -> None:
+    """Describe recordings: size, counts, rates and faults.
+
+    Every event is read, so exit status 0 also means that the files are sound.
+
+    \b
+    Example:
+      evsr info sample_data/shapes.aedat
+    """
+    from evsr import api
+    from evsr.cli.progress import read_all
+    from evsr.jobs.plan import find_files
+
+    shown = failed = skipped = 0
+    for name, _ in find_files(inputs):
+        try:
+            facts = {"file": name, **api.info(*read_all((name,), reading))}
+        except (DataError, OSError) as error:
+            if isinstance(error, NotARecordingError) and name not in inputs:
+                skipped += 1
+            else:
+                failed += 1
+                log.error(describe(error))
+            continue
+        click.echo(json.dumps(facts) if as_json else "\n" * (shown > 0) + _plain(facts))
+        shown += 1
+    if skipped:
+        notice(f"{skipped:,} skipped as not recordings")
+    if not shown and not failed:
+        raise DataError(f"{inputs[0]}: found no recordings; check the path, or name their format with --from")
+    context.exit(int(failed > 0))
+
+
+def _plain(facts: dict[str, Any]) -> str:
+    events, on_events = facts["events"], facts["on_events"]
+    rows = {
+        "format": facts["format"],
+        "sensor": f"{facts['width']}x{facts['height']}, {facts['active_pixels']:,} pixels active",
+        "events": f"{events:,} ({on_events:,} ON, {events - on_events:,} OFF)",
+    }
+    if events:
+        rows["time"] = f"{facts['duration_us'] / 1e6:.6f} s, {facts['t_first_us']} to {facts['t_last_us']} us"
+    if facts["mean_rate_hz"]:
+        rows["rate"] = f"{facts['mean_rate_hz']:,.0f} events/s, {facts['peak_rate_hz']:,.0f} at the peak"
+    rows["disorder"] = f"{facts['late_events']:,} late events"
+    rows["hot pixels"] = f"{facts['hot_pixels']:,}, with {facts['hot_pixel_events']:,} events"
+    rows["other streams"] = ", ".join(facts["other_streams"]) or "none"
+    if facts["steps"]:
+        rows["made by"] = "; ".join(map(_step, facts["steps"]))
+    name = os.fsencode(facts["file"]).decode(errors="replace")
+    return "\n".join([name, *(f"  {label:15}{text}" for label, text in rows.items())])
+
+
+def _step(step: dict[str, Any]) -> str:
+    return " ".join(
+        [str(step.get("step")), *(f"{key}={value}" for key, value in step.items() if key != "step")]
+    )

@@ -1,0 +1,92 @@
+"""A whole data set: every recording tried, finished ones kept, and each failure named."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from evsr.atomic import sweep
+from evsr.errors import log, notice
+from evsr.jobs import workers
+from evsr.jobs.job import Job
+from evsr.jobs.journal import Journal
+from evsr.parallel import cores
+
+_REPEATS_SHOWN = 3
+
+
+def run_dataset(
+    jobs: Sequence[Job],
+    folder: str,
+    skipped: Sequence[str],
+    *,
+    resume: bool,
+    processes: int | None,
+    threads: int | None,
+    scheduler: str | None,
+    advance: Callable[[], object],
+) -> list[dict[str, Any]]:
+    """Return each recording's metrics, or its `input` and `error`, in the order of `jobs`."""
+    journal = Journal(folder)
+    recipes = [journal.recipe(job) for job in jobs]
+    rows = [journal.finished(*pair) if resume else None for pair in zip(jobs, recipes, strict=True)]
+    todo = [number for number, row in enumerate(rows) if row is None]
+    for _ in range(len(jobs) - len(todo)):
+        advance()
+    others = list(skipped)
+    notices = _Notices()
+    for position, outcome in _outcomes([jobs[number] for number in todo], processes, threads, scheduler):
+        number, job = todo[position], jobs[todo[position]]
+        notices.tell(outcome.notices)
+        if outcome.metrics is not None:
+            metrics = {
+                **outcome.metrics,
+                "input": job.source,
+                "output": job.target,
+                "notices": outcome.notices,
+            }
+            journal.record(job, recipes[number], metrics)
+            rows[number] = metrics
+        elif outcome.error is not None:
+            log.error(outcome.error)
+            rows[number] = {"input": job.source, "error": outcome.error}
+        else:
+            others.append(job.source)
+        advance()
+    sweep(Path(job.target) for job in jobs)
+    notices.finish()
+    results = [row for row in rows if row is not None]
+    failed, kept = sum("error" in row for row in results), len(jobs) - len(todo)
+    summary = f"{len(results) - failed - kept:,} written, {kept:,} already done, {failed:,} failed"
+    examples = f" ({', '.join(sorted(others)[:3])}{', ...' * (len(others) > 3)})" if others else ""
+    notice(f"{summary}, {len(others):,} skipped as not recordings{examples}")
+    return results
+
+
+def _outcomes(
+    jobs: list[Job], processes: int | None, threads: int | None, scheduler: str | None
+) -> Iterator[tuple[int, workers.Outcome]]:
+    if scheduler is not None:
+        return workers.on_cluster(jobs, scheduler, threads or 1)
+    processes = max(1, min(processes or cores(), len(jobs)))
+    return workers.on_this_machine(jobs, processes, threads or max(1, cores() // processes))
+
+
+class _Notices:
+    """Ten thousand files that each say the same would bury the failures, so repeats are counted instead."""
+
+    def __init__(self) -> None:
+        self._kinds: Counter[str] = Counter()
+
+    def tell(self, lines: list[str]) -> None:
+        for line in lines:
+            kind = re.sub(r"\d[\d,.]*", "N", line.partition(": ")[2] or line)
+            self._kinds[kind] += 1
+            if self._kinds[kind] <= _REPEATS_SHOWN:
+                notice(line)
+
+    def finish(self) -> None:
+        for kind, count in self._kinds.items():
+            if count > _REPEATS_SHOWN:
+                notice(f"{count - _REPEATS_SHOWN:,} more files: {kind} (--metrics lists each)")
