@@ -8,13 +8,15 @@ import numpy as np
 from evsr.events import Events, Stream
 from evsr.filters.removal import filtered
 from evsr.metrics.pixels import PixelCounts, pixel_index
+from evsr.spool import rereadable
 
 
 def drop_hot_pixels(stream: Stream) -> Stream:
     """Remove every event of the pixels that `summarise` counts as hot.
 
-    One mask serves the whole recording. Finding it takes an extra pass, which a pipe cannot give.
+    One mask serves the whole recording. Finding it takes an extra pass, so a pipe is copied to disk.
     """
+    stream = rereadable(stream)
 
     @cache
     def mask() -> np.ndarray:

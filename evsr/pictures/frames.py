@@ -37,7 +37,9 @@ class _Camera:
 
     def expose(self, starts_us: Sequence[int]) -> Iterator[tuple[Exposure, ...]]:
         layout = zip(self._timeline.tracks, self._sheet.pools, self._sheet.map_sizes, strict=True)
-        each = [exposures(track.chunks(), starts_us, self._window_us, *fit) for track, *fit in layout]
+        each = [
+            exposures(track.chunks(), starts_us, self._window_us, pool, size) for track, pool, size in layout
+        ]
         return zip(*each, strict=True)
 
     def draw(self, start_us: int, shots: Sequence[Exposure]) -> Image.Image:

@@ -1,24 +1,18 @@
 """Pictures and animations of recordings, side by side."""
 
-from __future__ import annotations
-
-import pickle
-import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
-from typing import IO
 
 from PIL import Image
 
+from evsr.choices import VIEWS
 from evsr.errors import UsageError
-from evsr.events import MAX_TIME_US, Events, Stream
+from evsr.events import MAX_TIME_US, Stream
 from evsr.pictures import frames
 from evsr.pictures.output import MAX_FPS, MIN_FPS, Destination, picture_kind, save
 from evsr.pictures.timeline import Timeline
+from evsr.spool import rereadable
 
-VIEWS = ("frames", "xyt")
 MAX_STREAMS = 16
 _MOST_FRAMES_BY_DEFAULT = {".gif": 250, ".mp4": 1500}
 
@@ -49,7 +43,8 @@ def render(
         raise UsageError(f"give one label for each recording or none, not {len(labels)} for {len(streams)}")
     if window_us is not None and not (1 <= window_us <= MAX_TIME_US and window_us == int(window_us)):
         raise UsageError(f"the window must be a whole number of microseconds, at least 1us, not {window_us}")
-    if not MIN_FPS <= fps <= (most_fps := MAX_FPS.get(kind, max(MAX_FPS.values()))):
+    most_fps = MAX_FPS.get(kind, max(MAX_FPS.values()))
+    if not MIN_FPS <= fps <= most_fps:
         raise UsageError(f"the frame rate of a {kind} must be from {MIN_FPS} to {most_fps}, not {fps}")
     save(_images(streams, labels, kind, view, window_us and int(window_us)), path, fps)
 
@@ -63,35 +58,17 @@ def _names(streams: Sequence[Stream]) -> list[str]:
 def _images(
     streams: Sequence[Stream], labels: Sequence[str], kind: str, view: str, window_us: int | None
 ) -> Iterator[Image.Image]:
-    with ExitStack() as files:
-        streams = [
-            _spooled(s, files.enter_context(tempfile.TemporaryFile())) if s.once else s for s in streams
-        ]
-        timeline = Timeline(streams, labels)
-        if view == "xyt":
-            from evsr.pictures import scatter
+    timeline = Timeline([rereadable(stream) for stream in streams], labels)
+    if view == "xyt":
+        from evsr.pictures import scatter
 
-            window_us = window_us or scatter.DEFAULT_WINDOWS * timeline.window_us()
-            yield from scatter.views(timeline, window_us, animated=kind != ".png")
-        elif kind == ".png":
-            yield frames.still(timeline, window_us or timeline.window_us())
-        elif window_us:
-            yield from frames.animation(timeline, window_us, timeline.every_window(window_us))
-        else:
-            window_us = timeline.window_us()
-            starts_us = timeline.watchable_windows(window_us, _MOST_FRAMES_BY_DEFAULT[kind])
-            yield from frames.animation(timeline, window_us, starts_us)
-
-
-def _spooled(stream: Stream, file: IO[bytes]) -> Stream:
-    """Copy a pipe to an unnamed file, because choosing what to show takes a pass of its own."""
-    count = 0
-    for chunk in stream:
-        pickle.dump(chunk.columns, file)
-        count += 1
-
-    def chunks() -> Iterator[Events]:
-        file.seek(0)
-        return (Events(*pickle.load(file)) for _ in range(count))
-
-    return replace(stream, chunks=chunks, once=False)
+        window_us = window_us or scatter.DEFAULT_WINDOWS * timeline.window_us()
+        yield from scatter.views(timeline, window_us, animated=kind != ".png")
+    elif kind == ".png":
+        yield frames.still(timeline, window_us or timeline.window_us())
+    elif window_us:
+        yield from frames.animation(timeline, window_us, timeline.every_window(window_us))
+    else:
+        window_us = timeline.window_us()
+        starts_us = timeline.watchable_windows(window_us, _MOST_FRAMES_BY_DEFAULT[kind])
+        yield from frames.animation(timeline, window_us, starts_us)

@@ -10,7 +10,7 @@ from evsr.events import Events, Stream
 from evsr.metrics.pixels import PixelCounts, pixel_index
 
 _SAMPLE_EVENTS = 1 << 16
-_MIN_FRAME_EVENTS = 600
+_FEW_EVENTS = 1500  # Too few to recognise a scene by, unless they would cover its every pixel.
 _EVENTS_PER_BUSY_PIXEL = 0.4
 _MIN_RUN = 16  # Fewer sampled events than this say little about the rate.
 
@@ -61,7 +61,7 @@ class Survey:
         counts = pixels.counts[(pixels.counts > 0) & ~hot].astype(float)
         # This many pixels would be active if all were equally so; thin background noise adds little.
         busy_pixels = counts.sum() ** 2 / max(np.square(counts).sum(), 1)
-        frame_events = max(_EVENTS_PER_BUSY_PIXEL * busy_pixels, _MIN_FRAME_EVENTS)
+        frame_events = max(_EVENTS_PER_BUSY_PIXEL * busy_pixels, min(_FEW_EVENTS, len(counts)), 1)
         times_us = times_us if len(times_us) else sample.t
         return cls(int(sample.t[0]), last_us, np.flatnonzero(hot), times_us, stride, frame_events)
 
