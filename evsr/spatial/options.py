@@ -1,16 +1,13 @@
-"""The methods, and the checks on options that several spatial functions share."""
+"""Checks on options that several spatial functions share."""
 
 import os
 from numbers import Integral
 
+from evsr.choices import TRAINABLE_METHODS
 from evsr.errors import DataError, UsageError
 from evsr.events import MAX_TIME_US
 from evsr.spatial.model_file import Model, load_model
 
-MAP_METHODS = ("nearest", "bicubic", "ssr")
-"""The 2019 paper's three ways to enlarge a count map."""
-METHODS = ("learned", *MAP_METHODS)
-TRAINED_METHODS = ("learned", "ssr")
 SCALES = range(2, 9)
 
 
@@ -44,10 +41,10 @@ def method_and_model(
         raise UsageError(f"method must be {either(methods)}, not {method!r}")
     if path is None:
         return method or default, None
-    if method is not None and method not in TRAINED_METHODS:
-        raise UsageError(f"method {method} uses no model; a model fits {either(TRAINED_METHODS)}")
+    if method is not None and method not in TRAINABLE_METHODS:
+        raise UsageError(f"method {method} uses no model; a model fits {either(TRAINABLE_METHODS)}")
     model = load_model(path)
-    if model.method not in TRAINED_METHODS:
+    if model.method not in TRAINABLE_METHODS:
         raise DataError(f"{model.name}: is a model for the unknown method {model.method!r}; upgrade evsr")
     if model.method not in methods or method not in (None, model.method):
         wanted = method or "ssr"

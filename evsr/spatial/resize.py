@@ -7,9 +7,12 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from evsr.choices import MAP_METHODS, METHODS
 from evsr.errors import UsageError
 from evsr.events import Events, Stream, check_size
-from evsr.spatial.options import MAP_METHODS, METHODS, checked_scale, checked_seed, either, method_and_model
+from evsr.spatial.map_method import MapMethod
+from evsr.spatial.options import checked_scale, checked_seed, either, method_and_model
+from evsr.spatial.two_stage import TwoStage
 
 MAX_GAIN = 256
 
@@ -41,9 +44,7 @@ def upscale_spatial(
     step |= {"seed": seed} | ({"model": loaded.digest} if loaded else {})
 
     if method in MAP_METHODS:
-        from evsr.spatial.two_stage import TwoStage
-
-        paper = TwoStage.checked(method, scale, loaded, window_us, bin_us, kernel)
+        paper = TwoStage.checked(MapMethod.named(method, scale, loaded), window_us, bin_us, kernel)
         step |= paper.parameters()
         return stream.derive(lambda: paper.upscale(stream, ratio, seed), step, size=size, gain=ratio)
 

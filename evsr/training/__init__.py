@@ -3,10 +3,11 @@
 import os
 from collections.abc import Iterable
 
+from evsr.choices import TRAINABLE_METHODS
 from evsr.errors import UsageError
 from evsr.events import Stream
 from evsr.spatial.model_file import save_model
-from evsr.spatial.options import TRAINED_METHODS, checked_scale, checked_seed, either
+from evsr.spatial.options import checked_scale, checked_seed, either
 
 
 def train(
@@ -19,8 +20,8 @@ def train(
 ) -> None:
     """Fit `learned` or `ssr` to recordings, by shrinking them by `scale` and learning to restore them."""
     scale, seed = checked_scale(scale), checked_seed(seed)
-    if method not in TRAINED_METHODS:
-        raise UsageError(f"the method to train must be {either(TRAINED_METHODS)}, not {method!r}")
+    if method not in TRAINABLE_METHODS:
+        raise UsageError(f"the method to train must be {either(TRAINABLE_METHODS)}, not {method!r}")
     if method == "ssr":
         from evsr.training.dictionary import fit
     else:
