@@ -11,6 +11,8 @@ from evsr.pictures import style
 from evsr.pictures.sheet import Sheet, Size
 from evsr.pictures.timeline import Timeline, times
 
+_FULL_PERCENTILE = 90
+
 Exposure = tuple[np.ndarray, int]
 """A `(2, height, width)` count map and its number of events."""
 
@@ -33,7 +35,7 @@ class _Camera:
         self._sheet = Sheet([(track.stream.width, track.stream.height) for track in timeline.tracks])
         self.key_us = timeline.lively_us(window_us)
         (self.key,) = self.expose([self.key_us])
-        self._fulls = [style.full_count(counts) for counts, _ in self.key]
+        self._fulls = [style.full_count(counts, _FULL_PERCENTILE) for counts, _ in self.key]
 
     def expose(self, starts_us: Sequence[int]) -> Iterator[tuple[Exposure, ...]]:
         layout = zip(self._timeline.tracks, self._sheet.pools, self._sheet.map_sizes, strict=True)

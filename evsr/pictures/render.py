@@ -10,10 +10,10 @@ from evsr.errors import UsageError
 from evsr.events import MAX_TIME_US, Stream
 from evsr.pictures import frames
 from evsr.pictures.output import MAX_FPS, MIN_FPS, Destination, picture_kind, save
+from evsr.pictures.sheet import MAX_PANELS
 from evsr.pictures.timeline import Timeline
 from evsr.spool import rereadable
 
-MAX_STREAMS = 16
 _MOST_FRAMES_BY_DEFAULT = {".gif": 250, ".mp4": 1500}
 
 
@@ -37,8 +37,8 @@ def render(
     labels = [labels] if isinstance(labels, str) else labels or _names(streams)
     if view not in VIEWS:
         raise UsageError(f"there is no view {view!r}; choose {' or '.join(VIEWS)}")
-    if not 1 <= len(streams) <= MAX_STREAMS:
-        raise UsageError(f"a picture holds 1 to {MAX_STREAMS} recordings, not {len(streams)}")
+    if not 1 <= len(streams) <= MAX_PANELS:
+        raise UsageError(f"a picture holds 1 to {MAX_PANELS} recordings, not {len(streams)}")
     if len(labels) != len(streams):
         raise UsageError(f"give one label for each recording or none, not {len(labels)} for {len(streams)}")
     if window_us is not None and not (1 <= window_us <= MAX_TIME_US and window_us == int(window_us)):

@@ -10,6 +10,8 @@ from evsr.pictures import style
 
 Size = tuple[int, int]
 
+MAX_PANELS = 16
+
 _MARGIN = 12
 _LINE = 20
 _FONT = 14

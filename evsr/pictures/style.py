@@ -17,8 +17,7 @@ FIRST_GREY = LEVELS * LEVELS
 GREYS = 32
 """Palette entries from `FIRST_GREY` run from white to black."""
 
-_FAINTEST = 0.3  # The strength of a lone event, however busy the rest of the picture is.
-_FULL_PERCENTILE = 90
+_FAINTEST = 0.15  # The least strength of a lone event, however busy the rest of the picture is.
 
 
 def palette() -> bytes:
@@ -28,15 +27,15 @@ def palette() -> bytes:
     return np.rint(255 * np.concatenate([(on[:, None] * off).ravel(), greys])).astype(np.uint8).tobytes()
 
 
-def full_count(counts: np.ndarray) -> int:
+def full_count(counts: np.ndarray, percentile: float) -> int:
     """The count to draw at full strength. It is a percentile, so that hot pixels cannot raise it."""
     lit = counts[counts > 0]
-    return int(np.percentile(lit, _FULL_PERCENTILE, method="lower")) if len(lit) else 1
+    return int(np.percentile(lit, percentile, method="lower")) if len(lit) else 1
 
 
 def colour(counts: np.ndarray, full: int) -> np.ndarray:
     """Palette entries for a `(2, height, width)` count map with OFF first."""
-    strength = _FAINTEST + (1 - _FAINTEST) * np.minimum(counts, full).astype(np.float32) / full
+    strength = np.sqrt(np.minimum(counts, full).astype(np.float32) / full).clip(_FAINTEST)
     off, on = (strength * (LEVELS - 1) + 0.5).astype(np.uint8) * (counts > 0)
     return on * np.uint8(LEVELS) + off
 
