@@ -84,7 +84,7 @@ def write(
     write_stream(_stream(events), os.fspath(target), format, compression)
 
 
-def write_count_maps(maps: Any, target: Path) -> None:
+def write_count_maps(maps: spatial.CountMaps, target: Path) -> None:
     """Run the result of `count_map` into a .npy, .h5 or .png file."""
     from evsr.formats import count_maps
 

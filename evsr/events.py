@@ -18,6 +18,10 @@ CHUNK_EVENTS = 1 << 16
 EVENT_DTYPE = np.dtype([("t", "<i8"), ("x", "<u2"), ("y", "<u2"), ("p", "u1")])
 """Events as users see them, in `Stream.to_array` and in `.npy` files."""
 
+# Freeing one large block makes glibc keep freed memory below that size. Otherwise it hands every chunk's
+# temporaries back to the kernel, and faulting them in again can triple a pipeline's time.
+np.empty(30 << 20, np.uint8)
+
 
 class Events:
     """A run of events, as four contiguous columns of equal length.
@@ -139,3 +143,9 @@ def check_size(width: int, height: int) -> None:
             f"a {width}x{height} sensor is outside the limits of 1 to {MAX_SIDE:,} pixels a side "
             f"and {MAX_PIXELS:,} in all; use a smaller size or scale"
         )
+
+
+def checked_duration(value: float, what: str) -> int:
+    if not 1 <= value < MAX_TIME_US or value != int(value):
+        raise UsageError(f"{what} must be a whole number of microseconds, at least 1us, not {value}")
+    return int(value)

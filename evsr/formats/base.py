@@ -13,11 +13,14 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from evsr.errors import DataError, notice
 from evsr.events import CHUNK_EVENTS, Events, Stream
 from evsr.version import __version__
+
+if TYPE_CHECKING:
+    from evsr.spatial import CountMaps
 
 MAX_HEADER_BYTES = 16 << 20
 HEAD_BYTES = 4096
@@ -159,9 +162,9 @@ class WriteOptions:
     compression: str | None = None
 
 
-def provenance(stream: Stream) -> str:
+def provenance(made: Stream | CountMaps) -> str:
     """One line of ASCII JSON for a header: the version and what affects the result, nothing else."""
-    return json.dumps({"version": __version__, "steps": stream.steps}, sort_keys=True)
+    return json.dumps({"version": __version__, "steps": made.steps}, sort_keys=True)
 
 
 def records(source: Source, file: io.BufferedReader, size: int, count: int) -> Iterator[bytes]:

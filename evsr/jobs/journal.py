@@ -32,9 +32,8 @@ class Journal:
     def recipe(self, job: Job) -> str:
         """A digest of all that decides the output. Take it before the job runs: the input may change."""
         reading = {name: value for name, value in job.reading.items() if name != "chunk_size"}
-        files = [
-            (os.path.abspath(name), _stamp(name)) for name in (job.source, job.options.get("model")) if name
-        ]
+        names = filter(None, (job.source, job.options.get("model")))
+        files = [(os.path.abspath(name), _stamp(name)) for name in names]
         facts = [__version__, job.command, job.options, reading, job.format, job.compression, files]
         return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
 

@@ -3,11 +3,11 @@
 import multiprocessing
 import os
 import signal
-import threading
 from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ProcessPoolExecutor, wait
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from multiprocessing.connection import Connection, wait
 from typing import Any, NoReturn
 
 from evsr import atomic
@@ -40,56 +40,58 @@ def attempt(job: Job, threads: int) -> Outcome:
 
 
 def on_this_machine(jobs: Sequence[Job], processes: int, threads: int) -> Iterator[tuple[int, Outcome]]:
-    """Yield each job's index and outcome as it ends."""
-    waiting = deque(enumerate(jobs))
+    """Yield each job's index and outcome as it ends. A job whose worker dies gets one more try.
+
+    The standard pools cannot do that: one dying worker breaks them, or hangs them.
+    """
     if processes == 1:
-        yield from ((number, attempt(job, threads)) for number, job in waiting)
+        yield from ((number, attempt(job, threads)) for number, job in enumerate(jobs))
         return
-    while waiting:
-        suspects: list[tuple[int, Job]] = []
-        yield from _pool(waiting, suspects, processes, threads)
-        # A dying worker takes the pool with it. Trying its jobs alone shows which one is to blame.
-        for number, job in suspects:
-            guilty: list[tuple[int, Job]] = []
-            yield from _pool(deque([(number, job)]), guilty, 1, threads)
-            if guilty:
-                yield number, _killed(job)
+    waiting = deque(range(len(jobs)))
+    idle: list[Any] = []
+    busy: dict[Any, int] = {}
+    retried = set()
+    while waiting or busy:
+        while waiting and len(busy) < processes:
+            worker = idle.pop() if idle else _start_worker(threads)
+            busy[worker] = waiting.popleft()
+            with suppress(OSError):  # Its death shows when we listen.
+                worker.send(jobs[busy[worker]])
+        for worker in wait(busy):
+            number = busy.pop(worker)
+            try:
+                outcome = worker.recv()
+                idle.append(worker)
+            except (EOFError, OSError):
+                if number not in retried:
+                    retried.add(number)
+                    waiting.append(number)
+                    continue
+                outcome = _killed(jobs[number])
+            yield number, outcome
 
 
-def _pool(
-    waiting: deque[tuple[int, Job]], lost: list[tuple[int, Job]], processes: int, threads: int
-) -> Iterator[tuple[int, Outcome]]:
-    """Work through `waiting` until it is empty or a worker dies; the jobs then in flight go to `lost`."""
-    running: dict[Future[Outcome], tuple[int, Job]] = {}
-    with ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), _start_worker) as pool:
-        try:
-            while waiting or running:
-                while waiting and len(running) < 2 * processes:
-                    future = pool.submit(attempt, waiting[0][1], threads)
-                    running[future] = waiting.popleft()
-                for future in wait(running, return_when=FIRST_COMPLETED).done:
-                    outcome = future.result()
-                    yield running.pop(future)[0], outcome
-        except BrokenExecutor:
-            lost.extend(running.values())
+def _start_worker(threads: int) -> Any:
+    context = multiprocessing.get_context("spawn")
+    ours, theirs = context.Pipe()
+    context.Process(target=_serve, args=(theirs, threads), daemon=True).start()
+    theirs.close()
+    return ours
 
 
-def _start_worker() -> None:
-    """Leave nothing behind when told to stop, or when the parent is gone."""
+def _serve(parent: Connection, threads: int) -> NoReturn:
+    """Run jobs until told to stop or the parent is gone, and leave nothing unfinished behind."""
 
     def stop(*_: object) -> NoReturn:
         atomic.abandon()
-        os._exit(1)
-
-    def follow_parent() -> None:
-        parent = multiprocessing.parent_process()
-        assert parent is not None
-        parent.join()
-        stop()
+        os._exit(0)
 
     signal.signal(signal.SIGINT, stop)
     signal.signal(signal.SIGTERM, stop)
-    threading.Thread(target=follow_parent, daemon=True).start()
+    with suppress(EOFError, OSError):
+        while True:
+            parent.send(attempt(parent.recv(), threads))
+    stop()
 
 
 def _killed(job: Job) -> Outcome:

@@ -54,7 +54,7 @@ def _event_channel(stream: Stream, attachments: Attachments | None, *, sealed: b
     )
     info = {key: value for key, value in channel.info.items() if not key.startswith("evsr")}
     info |= {"sizeX": ("int", str(stream.width)), "sizeY": ("int", str(stream.height))}
-    info |= {"evsr": ("string", provenance(stream))} | ({"evsrSealed": ("bool", "true")} if sealed else {})
+    info |= {"evsr": ("string", provenance(stream))} | ({"evsrSealed": ("string", "true")} if sealed else {})
     return replace(channel, info=info)
 
 

@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+
+import evsr
+from tests.streams import array_of, random_events
+
+SIZE = (61, 37)
+
+
+def test_arrays_go_in_and_come_out():
+    array = random_events(500)
+    half = np.asarray(evsr.downscale(array))
+    assert np.array_equal(half, array_of(array["t"], array["x"] // 2, array["y"] // 2, array["p"]))
+    assert evsr.info(array)["on_events"] == array["p"].sum()
+    assert evsr.dfrf(array, half) == 0
+    assert evsr.compare(array, array)["van_rossum_error"] == pytest.approx(0, abs=1e-6)
+    assert evsr.count_map(array).to_array().sum() == 500
+    assert len(evsr.upscale_spatial(array, 3).to_array()) == pytest.approx(4500, rel=0.02)
+
+
+def test_flips_act_on_the_inputs_axes_before_the_transpose():
+    array = array_of([1], [2], [3], [1])
+    stream = evsr.read(array, sensor=(10, 5), flip_x=True, transpose=True, invert_polarity=True)
+    assert (stream.width, stream.height) == (5, 10)
+    assert stream.to_array().tolist() == [(1, 3, 7, 0)]
+    assert evsr.read(array, sensor=(10, 5), flip_y=True).to_array().tolist() == [(1, 2, 1, 1)]
+
+
+@pytest.mark.parametrize("chunk_size", [1, 7, 1000])
+def test_a_range_is_half_open_and_counted_from_the_first_event(chunk_size):
+    array = array_of(np.arange(1000, 1100), 0, 0, 0)
+    options = {"sensor": SIZE, "start_us": 10, "stop_us": 20, "chunk_size": chunk_size}
+    assert evsr.read(array, **options).to_array()["t"].tolist() == list(range(1010, 1020))
+    assert evsr.read(array, zero_time=True, **options).to_array()["t"].tolist() == list(range(10))
+
+
+def test_an_event_off_the_sensor_is_named_or_salvaged(caplog):
+    array = array_of([1, 2, 3], [0, 61, 5], 0, 0)
+    with pytest.raises(evsr.DataError, match=r"event 1 \(t=2, x=61.*61x37.*--salvage"):
+        evsr.read(array, sensor=SIZE).to_array()
+    assert evsr.read(array, sensor=SIZE, salvage=True).to_array()["t"].tolist() == [1, 3]
+    assert "dropped 1 events outside" in caplog.text
+
+
+def test_an_unknown_size_is_the_extent_and_is_announced(caplog):
+    stream = evsr.read(array_of([1, 2], [9, 3], [0, 4], 0))
+    assert (stream.width, stream.height) == (10, 5)
+    assert "assumed 10x5" in caplog.text
+
+
+def test_writing_over_the_input_is_refused_under_any_name(tmp_path):
+    evsr.write(random_events(10), tmp_path / "a.aedat4")
+    (tmp_path / "link.aedat4").symlink_to("a.aedat4")
+    with pytest.raises(evsr.UsageError, match="also an input"):
+        evsr.write(evsr.read(tmp_path / "a.aedat4"), tmp_path / "link.aedat4")
