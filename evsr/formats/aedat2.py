@@ -8,10 +8,11 @@ import numpy as np
 from evsr.errors import DamageError
 from evsr.events import Events, Stream
 from evsr.formats.base import ReadOptions, Recording, Source, Target, WriteOptions, provenance
-from evsr.formats.clock import LATE_US, Clock
+from evsr.formats.clock import Clock
 from evsr.formats.headers import Header, read_header, report_left_out
 from evsr.formats.jaer_chips import DVS128, DVS1280, Chip, chip_behind, chip_holding, chip_named, fits_dvs128
 from evsr.formats.limits import fit_to_clock, refuse_misread_gaps, refuse_size
+from evsr.formats.ordering import LATE_US
 
 _RECORDS = {
     "1.0": np.dtype([("address", ">u2"), ("t", ">u4")]),

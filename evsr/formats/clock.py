@@ -4,8 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-LATE_US = 2_000_000
-
 
 @dataclass
 class Clock:

@@ -6,7 +6,7 @@ import numpy as np
 
 from evsr.events import Events
 from evsr.formats.clock import Clock
-from evsr.formats.evt_words import UNKNOWN, in_force, spread_masks, time_high_words
+from evsr.formats.evt_words import UNKNOWN, inserted, spread_masks, time_high_words
 
 LOW_BITS, HIGH_BITS = 6, 28
 _TIME_HIGH, _TRIGGER, _MONITORING = 0x8, 0xA, 0xE
@@ -25,28 +25,37 @@ class Decoder:
         self._high = UNKNOWN
 
     def decode(self, block: bytes) -> Events:
-        halves = np.frombuffer(block, "<u4")
-        words = halves if self._header_word is None else halves[self._header_word :: 2].copy()
-        kinds = words >> 28
-        at = np.flatnonzero(kinds <= 1)
-        is_high = kinds == _TIME_HIGH
-        highs = self._clock.unwrap(words.compress(is_high) & 0x0FFF_FFFF)
-        if len(at) + len(highs) < len(words):
-            triggers = int(np.count_nonzero(kinds == _TRIGGER))
-            others = int(np.count_nonzero(kinds < _MONITORING)) - len(at) - len(highs) - triggers
-            self.left_out.update({"triggers": triggers, "words of other kinds": others})
-        offsets = 0
-        if self._header_word is not None:
-            which, offsets = spread_masks(halves[1 - self._header_word :: 2].take(at))
-            at = at.take(which)
-        t, words = in_force(is_high, highs, self._high, at), words.take(at)
-        untimed = int(np.count_nonzero(t == UNKNOWN)) if self._high == UNKNOWN else 0
-        self.left_out["events before the first timestamp"] += untimed
-        self._high = int(highs[-1]) if len(highs) else self._high
-        t <<= LOW_BITS
+        rows = np.frombuffer(block, "<u4").reshape(-1, self.word_bytes // 4)
+        words, is_event, is_high = self._sort_out(rows)
+        if np.count_nonzero(is_event) + np.count_nonzero(is_high) < len(words):
+            self._count_others(words[~(is_event | is_high)] >> 28)
+            rows = rows.compress(is_event | is_high, axis=0)
+            words, is_event, is_high = self._sort_out(rows)
+        highs = np.append(self._high, self._clock.unwrap(words.compress(is_high) & 0x0FFF_FFFF))
+        at = np.flatnonzero(is_event)
+        t = (highs << LOW_BITS).take(at - np.arange(len(at)))  # All else before an event is a time word.
+        words = words.take(at)
         t |= (words >> 22).astype(np.uint8) & 63
-        x = ((words >> 11).astype(np.uint16) & 0x7FF) + offsets
-        return Events(t, x, words.astype(np.uint16) & 0x7FF, words >> 28)[untimed:]
+        events = Events(
+            t, (words >> 11).astype(np.uint16) & 0x7FF, words.astype(np.uint16) & 0x7FF, words >> 28
+        )
+        if self._header_word is not None:
+            which, places = spread_masks(rows[:, 1 - self._header_word].take(at))
+            events = events[which]
+            events.x += places
+        untimed = int(np.count_nonzero(events.t < 0)) if self._high == UNKNOWN else 0
+        self.left_out["events before the first timestamp"] += untimed
+        self._high = int(highs[-1])
+        return events[untimed:]
+
+    def _sort_out(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        words = np.ascontiguousarray(rows[:, self._header_word or 0])
+        return words, words < 2 << 28, words >> 28 == _TIME_HIGH
+
+    def _count_others(self, kinds: np.ndarray) -> None:
+        triggers = int(np.count_nonzero(kinds == _TRIGGER))
+        self.left_out["triggers"] += triggers
+        self.left_out["words of other kinds"] += int(np.count_nonzero(kinds < _MONITORING)) - triggers
 
 
 def encode(events: Events, previous_us: int | None, width: int) -> np.ndarray:
@@ -56,4 +65,4 @@ def encode(events: Events, previous_us: int | None, width: int) -> np.ndarray:
     words |= events.y
     previous = None if previous_us is None else previous_us >> LOW_BITS
     highs, before = time_high_words(events.t >> LOW_BITS, previous, HIGH_BITS)
-    return np.insert(words, before, highs | _TIME_HIGH << 28)
+    return inserted(words, before, highs | _TIME_HIGH << 28)

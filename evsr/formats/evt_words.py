@@ -1,4 +1,4 @@
-"""What Prophesee's encodings share: words that set a state, the high bits of time, and pixel masks."""
+"""What Prophesee's encodings share: the high bits of time, and masks of pixels."""
 
 import numpy as np
 
@@ -6,30 +6,37 @@ UNKNOWN = -1
 MOST_WRAPS = 1 << 20
 
 
-def in_force(is_setting: np.ndarray, settings: np.ndarray, before: int, at: np.ndarray) -> np.ndarray:
-    """For each position `at`, the value of the last word that set one, or `before` if none has yet."""
-    ranks = is_setting.astype(np.int64)
-    np.cumsum(ranks, out=ranks)
-    return np.concatenate([np.array([before], settings.dtype), settings]).take(ranks.take(at))
-
-
 def time_high_words(highs: np.ndarray, previous: int | None, bits: int) -> tuple[np.ndarray, np.ndarray]:
     """The time-high values to write, and the event that each goes before. `highs` has one per event.
 
     Readers see a wrap only in a fall from the highest value to 0, and some ignore a rise of nearly a whole
-    period, so a silence stops at the middle, the end and the start of every period.
+    period, so a silence stops at the start, the middle and the end of every period.
     """
     period = 1 << bits
-    first = int(highs[0])
     # Rounded down, the opening word is neither too near the period's end nor the header's marker, 0x25.
-    start = first & ~3 if previous is None else previous
+    start = int(highs[0]) & ~3 if previous is None else previous
+    before = np.flatnonzero(np.append(highs[0] != start, highs[1:] != highs[:-1]))
+    values = highs.take(before)
     periods = np.arange(start >> bits, (int(highs[-1]) >> bits) + 1) << bits
     stops = (periods[:, None] + [0, period // 2, period - 1]).ravel()
-    changes = highs[1:].compress(highs[1:] != highs[:-1])
-    values = np.concatenate([[start, first], changes, stops[(stops > start) & (stops < highs[-1])]])
-    values.sort(kind="stable")
-    values = values[np.append(previous is None, values[1:] != values[:-1])]
-    return values & period - 1, highs.searchsorted(values)
+    stops = np.append(
+        [start] if previous is None else stops[:0], stops[(stops > start) & (stops < highs[-1])]
+    )
+    if len(stops):
+        places = values.searchsorted(stops)
+        values, before = inserted(values, places, stops), inserted(before, places, highs.searchsorted(stops))
+    return values & period - 1, before
+
+
+def inserted(words: np.ndarray, before: np.ndarray, extra: np.ndarray) -> np.ndarray:
+    """`np.insert` for places that are in order, which is several times faster when there are many."""
+    places = before + np.arange(len(before))
+    is_old = np.ones(len(words) + len(places), bool)
+    is_old[places] = False
+    merged = np.empty(len(is_old), words.dtype)
+    merged[places] = extra
+    merged[is_old if 32 * len(places) < len(words) else np.flatnonzero(is_old)] = words
+    return merged
 
 
 def spread_masks(masks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

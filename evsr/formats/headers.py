@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from evsr.events import MAX_TIME_US
-from evsr.formats.base import MAX_HEADER_BYTES, Source, Replay, records
+from evsr.formats.base import MAX_HEADER_BYTES, Replay, Source, records
 
 _SAMPLE_BYTES = 24 << 10
 _TEXT = rb"[^\x00-\x08\x0a-\x1f\x7f]*\r?\n"
@@ -75,7 +75,7 @@ def read_header(source: Source, marker: bytes, end: bytes) -> Header:
     return Header(source, data[:length].decode("latin-1"), data[length : length + _SAMPLE_BYTES], reopen)
 
 
-def _unread(source: Source, file: Any, data: bytes) -> io.BufferedReader:
+def _unread(source: Source, file: io.BufferedReader, data: bytes) -> io.BufferedReader:
     if source.path is None:
         return io.BufferedReader(Replay(data, file))
     file.seek(-len(data), io.SEEK_CUR)

@@ -6,11 +6,11 @@ import numpy as np
 
 from evsr.errors import DamageError
 from evsr.events import Events, Stream
-from evsr.formats import aedat2
 from evsr.formats.base import ReadOptions, Recording, Source, Target, WriteOptions, provenance, records
-from evsr.formats.clock import LATE_US, Clock
+from evsr.formats.clock import Clock
 from evsr.formats.headers import Header, read_header
 from evsr.formats.limits import fit_to_clock, refuse_misread_gaps, refuse_size
+from evsr.formats.ordering import LATE_US
 
 _EVENT_2D, _EVENT_CD, _TRIGGERS = b"\x00\x08", b"\x0c\x08", b"\x0e\x08"
 _SIDE_BITS = 14
@@ -22,8 +22,6 @@ def _clock() -> Clock:
 
 
 def read(source: Source, options: ReadOptions) -> Recording:
-    if not source.head.startswith(b"%"):  # AEDAT 1.0 shares the extension, and needs no signature.
-        return aedat2.read(source, options)
     header = read_header(source, b"%", b"% end")
     kind = header.sample[:2]
     if kind == _TRIGGERS:

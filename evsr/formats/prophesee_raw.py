@@ -14,7 +14,7 @@ from evsr.formats.limits import USE_ANOTHER, fit_to_clock, refuse_size
 _VERSIONS = {"evt2": "2.0", "evt21": "2.1", "evt3": "3.0"}
 _BYTES_PER_EVENT = {"2.0": 4, "2.1": 6, "3.0": 5}
 _MAX_SIDE = 2048
-_MOST_WORDS = 1 << 18  # A word can hold 32 events.
+_MOST_BLOCK_BYTES = 1 << 18  # As masks, these can hold 1.5 million events.
 
 # Older headers give no size, only the camera's `system_ID` or words that name its sensor.
 _SENSORS = (
@@ -50,7 +50,7 @@ def _version(header: Header, options: ReadOptions) -> str:
     if stated is None:
         if options.sensor is None or options.format not in _VERSIONS:
             raise header.source.error(
-                "has no header that names its encoding; give both --from evt2, evt21 or evt3, and --sensor WxH"
+                "names no encoding; give both --from evt2, evt21 or evt3, and --sensor WxH"
             )
         header.source.notice(f"names no encoding; read as EVT {_VERSIONS[options.format]}")
         return _VERSIONS[options.format]
@@ -86,7 +86,7 @@ def _sensor_size(header: Header) -> tuple[int, int] | None:
 def _decode(
     header: Header, decoder: evt2.Decoder | evt3.Decoder, offset_us: int, count: int
 ) -> Iterator[Events]:
-    words = -(-min(count, _MOST_WORDS) * 4 // decoder.word_bytes)
+    words = max(1, min(4 * count, _MOST_BLOCK_BYTES) // decoder.word_bytes)
     for block in header.records(decoder.word_bytes, words):
         events = decoder.decode(block)
         if offset_us:
