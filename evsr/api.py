@@ -110,7 +110,7 @@ def _for_any_recording(
     return apply
 
 
-# count_map = _for_any_recording(spatial.count_map)
+count_map = _for_any_recording(spatial.count_map)
 downscale = _for_any_recording(spatial.downscale)
 upscale_spatial = _for_any_recording(spatial.upscale_spatial)
 upsample_temporal = _for_any_recording(temporal.upsample_temporal)

@@ -57,7 +57,8 @@ def on_this_machine(jobs: Sequence[Job], processes: int, threads: int) -> Iterat
             busy[worker] = waiting.popleft()
             with suppress(OSError):  # Its death shows when we listen.
                 worker.send(jobs[busy[worker]])
-        for worker in wait(busy):
+        ready: list[Any] = wait(busy)
+        for worker in ready:
             number = busy.pop(worker)
             try:
                 outcome = worker.recv()

@@ -23,7 +23,7 @@ OLD = b"the old target"
 @pytest.fixture(scope="module")
 def piped():
     """Three packets in the pipe format."""
-    program = "import evsr; from tests.streams import *; evsr.write(stream_of(random_events(180_000), (61, 37)), '-')"
+    program = "import evsr, tests.streams as s; evsr.write(s.random_events(180_000), '-')"
     return subprocess.run([sys.executable, "-c", program], cwd=ROOT, capture_output=True, check=True).stdout
 
 
