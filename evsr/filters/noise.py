@@ -4,8 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from evsr.errors import UsageError
-from evsr.events import MAX_TIME_US, Events, Stream
+from evsr.events import Events, Stream, checked_duration
 from evsr.filters.removal import filtered
 from evsr.jit import kernel
 
@@ -15,11 +14,7 @@ def drop_noise(stream: Stream, window_us: int) -> Stream:
 
     Support comes from earlier events of either polarity, whether or not those were kept.
     """
-    if not 1 <= window_us <= MAX_TIME_US or window_us != int(window_us):
-        raise UsageError(
-            f"the noise window must be a whole number of microseconds, at least 1us, not {window_us}"
-        )
-    window_us = int(window_us)
+    window_us = checked_duration(window_us, "the noise window")
 
     def start_pass() -> Callable[[Events], Events]:
         # A border of pixels that never fire spares the kernel its edge cases.

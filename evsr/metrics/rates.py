@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from evsr.errors import DataError, UsageError
-from evsr.events import MAX_TIME_US, Stream
+from evsr.errors import DataError
+from evsr.events import MAX_TIME_US, Stream, checked_duration
 from evsr.metrics.bins import Bins
 
 BIN_US = 500
@@ -31,9 +31,7 @@ class RateDifference:
     """
 
     def __init__(self, bin_us: int = BIN_US, watch: Callable[[Bins, Bins], None] | None = None) -> None:
-        if not 1 <= bin_us <= MAX_TIME_US or bin_us != int(bin_us):
-            raise UsageError(f"the bin must be a whole number of microseconds, at least 1us, not {bin_us}")
-        self.bin_us = int(bin_us)
+        self.bin_us = checked_duration(bin_us, "the bin")
         self.reference_events = self.candidate_events = 0
         self.first_us = self.last_us = 0
         """The reference's span so far."""

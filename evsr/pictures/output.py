@@ -69,10 +69,11 @@ def _write_mp4(images: Iterator[Image.Image], path: Path, fps: float) -> str | N
     source = f"-f rawvideo -pix_fmt rgb24 -s {first.width}x{first.height} -r {fps} -i -"
     # x264's bytes depend on its thread count. Players need even sides for 4:2:0.
     codec = "-c:v libx264 -preset veryfast -crf 20 -threads 1 -pix_fmt yuv420p -colorspace smpte170m"
-    shape = "-vf pad=ceil(iw/2)*2:ceil(ih/2)*2:color=white -bitexact -movflags +faststart -f mp4"
-    command = [get_ffmpeg_exe(), *f"-v error -xerror -y {source} {codec} {shape}".split(), f"file:{path}"]
-    with tempfile.TemporaryFile() as log:
-        ffmpeg = subprocess.Popen(command, stdin=subprocess.PIPE, stderr=log)
+    shape = "-vf pad=ceil(iw/2)*2:ceil(ih/2)*2:color=white -bitexact -f mp4"
+    # Given a name and not the open file, an ffmpeg that outlived a signal could create it again.
+    command = [get_ffmpeg_exe(), *f"-v error -xerror -y {source} {codec} {shape} fd:".split()]
+    with path.open("wb") as file, tempfile.TemporaryFile() as log:
+        ffmpeg = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=file, stderr=log)
         assert ffmpeg.stdin
         try:
             with suppress(BrokenPipeError), ffmpeg.stdin as pipe:

@@ -57,22 +57,22 @@ class Curves:
 
 
 def _draw(curves: Curves, rates: RateDifference, percent: float, names: tuple[str, str]) -> Image.Image:
-    edges, (*sides, difference) = curves.percent_of_mean(rates)
+    edges, (reference, candidate, difference) = curves.percent_of_mean(rates)
     unit, unit_us = style.time_unit(rates.bins * rates.bin_us)
     times = edges * (rates.bin_us / unit_us)
     title = f"DFRF {percent:.2f}% in bins of {style.duration(rates.bin_us)}"
     if curves.width > 1:
         title += f", drawn in steps of {style.duration(curves.width * rates.bin_us)}"
+    keys = [
+        f"reference: {style.caption(names[0], 36)}, {rates.reference_events:,} events",
+        f"candidate: {style.caption(names[1], 36)}, {rates.candidate_events:,} events",
+    ]
     with new_figure(1100, 600) as figure:
         figure.set_layout_engine("constrained")
         above, below = figure.subplots(2, sharex=True, height_ratios=(3, 1))
-        lines = [
-            above.stairs(side, times, baseline=None, color=ink(colour), linewidth=weight)
-            for side, colour, weight in zip(sides, (style.OFF, style.ON), (2.0, 0.9), strict=True)
-        ]
-        totals = rates.reference_events, rates.candidate_events
-        keys = [f"{style.caption(name, 40)} ({n:,} events)" for name, n in zip(names, totals, strict=True)]
-        figure.legend(lines, keys, loc="outside lower center", ncols=2, frameon=False)
+        above.stairs(reference, times, fill=True, color=ink(style.OFF), alpha=0.35, label=keys[0])
+        above.stairs(candidate, times, baseline=None, color=ink(style.ON), label=keys[1])
+        figure.legend(loc="outside lower center", ncols=2, frameon=False)
         above.set(title=title, ylabel="event rate (% of its mean)", ylim=0, xlim=(0, times[-1]))
         below.stairs(difference, times, fill=True, color="0.45")
         below.set(ylabel="RMS difference (%)", ylim=(0, max(1, 1.05 * difference.max())))

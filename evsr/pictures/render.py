@@ -7,7 +7,7 @@ from PIL import Image
 
 from evsr.choices import VIEWS
 from evsr.errors import UsageError
-from evsr.events import MAX_TIME_US, Stream
+from evsr.events import Stream, checked_duration
 from evsr.pictures import frames
 from evsr.pictures.output import MAX_FPS, MIN_FPS, Destination, picture_kind, save
 from evsr.pictures.sheet import MAX_PANELS
@@ -41,12 +41,11 @@ def render(
         raise UsageError(f"a picture holds 1 to {MAX_PANELS} recordings, not {len(streams)}")
     if len(labels) != len(streams):
         raise UsageError(f"give one label for each recording or none, not {len(labels)} for {len(streams)}")
-    if window_us is not None and not (1 <= window_us <= MAX_TIME_US and window_us == int(window_us)):
-        raise UsageError(f"the window must be a whole number of microseconds, at least 1us, not {window_us}")
+    window_us = None if window_us is None else checked_duration(window_us, "the window")
     most_fps = MAX_FPS.get(kind, max(MAX_FPS.values()))
     if not MIN_FPS <= fps <= most_fps:
         raise UsageError(f"the frame rate of a {kind} must be from {MIN_FPS} to {most_fps}, not {fps}")
-    save(_images(streams, labels, kind, view, window_us and int(window_us)), path, fps)
+    save(_images(streams, labels, kind, view, window_us), path, fps)
 
 
 def _names(streams: Sequence[Stream]) -> list[str]:

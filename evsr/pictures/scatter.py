@@ -33,7 +33,7 @@ def views(timeline: Timeline, window_us: int, animated: bool) -> Iterator[Image.
     columns, rows = grid(len(samples))
     name, unit_us = style.time_unit(timeline.span_us)
     with new_figure(columns * _PANEL[0], rows * _PANEL[1] + 20) as figure:
-        figure.subplots_adjust(0, 0.02, 1, 1 - 0.08 / rows, 0, 0.1)
+        figure.subplots_adjust(0, 0.02, 1 - 0.08 / columns, 1 - 0.08 / rows, 0.04, 0.1)
         panels: list[Any] = [
             *figure.subplots(rows, columns, squeeze=False, subplot_kw={"projection": "3d"}).flat
         ]
