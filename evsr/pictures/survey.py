@@ -68,9 +68,11 @@ class Survey:
     def window_us(self) -> int:
         """A round duration that typically holds `frame_events`; typical for an event, so silence is moot."""
         run = max(round(self.frame_events / self.stride), _MIN_RUN if self.stride > 1 else 1)
-        if run >= len(self.times_us):
-            return self.last_us - self.first_us + 1
         spans_us = self.times_us[run:] - self.times_us[:-run]
+        # A flash of every pixel, or a coarse clock, puts whole runs on one timestamp.
+        spans_us = spans_us[spans_us > 0]
+        if not len(spans_us):
+            return self.last_us - self.first_us + 1
         span_us = max(1.0, float(np.quantile(spans_us, 0.3)) * self.frame_events / (run * self.stride))
         decade = 10 ** math.floor(math.log10(span_us))
         return decade * min((1, 2, 3, 5, 10), key=lambda step: abs(math.log(step * decade / span_us)))

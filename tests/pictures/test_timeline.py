@@ -67,3 +67,9 @@ def test_thinning_takes_evenly_spaced_events(chunk_size):
     sample, stride = thinned(stream_of(events, (61, 37), chunk_size), 100)
     assert stride == 16
     assert np.array_equal(sample.to_array(), events[::16])
+
+
+def test_the_default_window_is_no_shorter_than_a_coarse_clock_s_tick():
+    events = random_events(60_000, span_us=10)
+    events["t"] *= 1000
+    assert timeline_of(events).window_us() == 1000
