@@ -1,7 +1,7 @@
 """Finding the one table of events among a file's arrays, by shapes and names alone."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from posixpath import basename, dirname, join
 
@@ -152,7 +152,9 @@ def _evidence(table: Table) -> int:
     return int(len(table.columns) == 4 or "event" in table.path.lower())
 
 
-def find_table(source: Source, options: ReadOptions, arrays: Mapping[str, Array]) -> Table:
+def find_table(
+    source: Source, options: ReadOptions, arrays: Mapping[str, Array], unopened: Sequence[str] = ()
+) -> Table:
     """The table that `--stream` names, or the only evident one."""
     if names := choice_of(options.columns).names:
         tables = _named_tables(arrays, names)
@@ -172,10 +174,11 @@ def find_table(source: Source, options: ReadOptions, arrays: Mapping[str, Array]
         listed = few(f"/{table.path}" for table in tables)
         raise source.error(f"holds {len(tables)} sets of events: {listed}; choose one with --stream")
     if not tables:
+        contents = few([*map(str, arrays.values()), *unopened]) or "its 0 arrays"
         where = "" if options.stream is None else f" at {options.stream!r}"
         raise source.error(
-            f"found no events{where} among {few(map(str, arrays.values())) or 'its 0 arrays'}; give --stream "
+            f"found no events{where} among {contents}; give --stream "
             "PATH for an Nx4 or structured array, or --columns t=PATH,x=PATH,y=PATH,p=PATH for four arrays",
-            DataError if options.stream or options.columns else NotARecordingError,
+            DataError if options.stream or options.columns or unopened else NotARecordingError,
         )
     return tables[0]

@@ -53,8 +53,8 @@ def convert(layout: Layout, columns: Sequence[np.ndarray], offset_us: int = 0) -
 def complaint(layout: Layout, role: int, value: str) -> str:
     """Why `value`, as the file spells it, cannot be the t, x, y or p of an event."""
     if role == 0:
-        kind = "a whole number of" if layout.whole else "a time in"
-        return f"t is {value}, not {kind} {layout.unit} within ±2^62 us; check --time-unit"
+        kind = "a whole number of microseconds" if layout.whole else f"a time in {layout.unit}"
+        return f"t is {value}, not {kind} that a clock can reach; check --time-unit"
     if role == 3:
         off = "-1" if 0 not in layout.off else "0 or -1"
         return f"p is {value}, not 1 for ON or {off} for OFF; check --columns"

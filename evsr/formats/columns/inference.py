@@ -88,9 +88,10 @@ def _order_by_values(
     missing = [role for role in ROLES if role not in known]
     free = [at for at, column in enumerate(sample) if at not in known.values() and _is_numeric(column)]
     if missing and (len(free) != len(missing) or len(set(known.values())) < len(known)):
+        advice = "give --columns, such as _,t,x,y,p to skip the first"
         raise source.error(
             f"cannot tell which column holds {', '.join(missing)} among {_listed(names)}; "
-            "give --columns, such as _,t,x,y,p to skip the first",
+            + (advice if len(names) >= len(ROLES) else "events need all of t, x, y and p"),
             _kind_of_failure(known, [sample[at] for at in free]),
         )
     places = [{**known, **dict(zip(missing, at, strict=True))} for at in permutations(free, len(missing))]
@@ -188,6 +189,6 @@ def _unit_by_values(source: Source, t: np.ndarray, integers: bool, clues: Clues)
 def _off_values(p: np.ndarray) -> tuple[int, ...]:
     """Beside zeros, 255 is not a wrapped -1: it may be ON, or damage."""
     zeros, wrapped = np.count_nonzero(p == 0), np.count_nonzero(np.isin(p, tuple(map(float, WRAPPED))))
-    if zeros >= max(wrapped, 1):
+    if zeros and zeros >= wrapped:
         return 0, -1
     return (*WRAPPED, -1) if wrapped else (0, -1, *WRAPPED)

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 from h5py.h5z import FILTER_DEFLATE, FILTER_FLETCHER32, FILTER_SHUFFLE
 from isal import isal_zlib
-from isal.igzip_lib import IsalError
 
 from evsr.formats.arrays import UnreadableError
 
@@ -34,7 +33,7 @@ def decode(stored: bytes, filters: Sequence[int], dtype: np.dtype, length: int) 
     inflater = isal_zlib.decompressobj()
     try:
         plain = inflater.decompress(packed, length * dtype.itemsize + 1)
-    except IsalError:
+    except isal_zlib.error:  # type: ignore[misc]  # Its stub declares an instance.
         raise UnreadableError("a chunk is corrupt") from None
     if len(plain) != length * dtype.itemsize or not inflater.eof:
         raise UnreadableError("a chunk has the wrong length")

@@ -49,7 +49,7 @@ def read(source: Source, options: ReadOptions) -> Recording:
         if version is not None and not np.array_equal(version, FORMAT_VERSION):
             raise source.error(f"has evsr_format {version}, which is newer than this evsr; upgrade evsr")
         arrays, unopened = _walk(file, options)
-        table = find_table(source, options, arrays)
+        table = find_table(source, options, arrays, unopened)
         path = table.arrays[0].path
         name, unit = next(((n, u) for pattern, n, u in _LAYOUTS if re.fullmatch(pattern, path)), (None, None))
         if name == "MVSEC" and len(table.columns) == 4 and not table.is_named:

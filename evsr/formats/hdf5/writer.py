@@ -44,13 +44,14 @@ class _Series:
 
 
 def write(stream: Stream, target: Target, options: WriteOptions) -> None:
+    """All metadata is placed before the events, so that a copy cut short can be salvaged."""
     if target.path is None:
         raise target.error("HDF5 cannot be written to a pipe; name a file")
     with created(target.path) as run:
-        (_write_monash if options.format == "monash" else _write_dsec)(stream, target, run)
         size = {"width": stream.width, "height": stream.height}
         # Fixed-length text lies in the checksummed header; a Python string would not.
         run(_annotate, {**size, "evsr_format": FORMAT_VERSION, PROVENANCE: np.bytes_(provenance(stream))})
+        (_write_monash if options.format == "monash" else _write_dsec)(stream, target, run)
 
 
 def _write_dsec(stream: Stream, target: Target, run: Callable[..., Any]) -> None:
@@ -118,16 +119,19 @@ class _Index:
 
 def _write_monash(stream: Stream, target: Target, run: Callable[..., Any]) -> None:
     columns = run(_create, _MONASH)
-    count = on = 0
-    first_s = last_s = 0.0
+    count = on = first_us = last_us = 0
+    run(lambda file: file.create_group("images"))
+    run(_annotate, {"sensor_resolution": [stream.height, stream.width], **_totals(0, 0, 0.0, 0.0)})
     for batch, chunks in ordered_map(partial(_in_seconds, target), batches(stream, _CHUNK)):
         run(_append, columns, chunks, len(batch))
-        first_s, last_s = first_s if count else batch.t[0] / 1e6, batch.t[-1] / 1e6
+        first_us, last_us = first_us if count else int(batch.t[0]), int(batch.t[-1])
         count, on = count + len(batch), on + int(np.count_nonzero(batch.p))
-    run(lambda file: file.create_group("images"))
+    run(_annotate, _totals(count, on, first_us / 1e6, last_us / 1e6))
+
+
+def _totals(count: int, on: int, first_s: float, last_s: float) -> dict[str, float]:
     counts = {"num_events": count, "num_pos": on, "num_neg": count - on, "num_imgs": 0, "num_flow": 0}
-    times = {"t0": first_s, "tk": last_s, "duration": last_s - first_s}
-    run(_annotate, {"sensor_resolution": [stream.height, stream.width], **counts, **times})
+    return {**counts, "t0": first_s, "tk": last_s, "duration": last_s - first_s}
 
 
 def _in_seconds(target: Target, batch: Events) -> tuple[Events, list[bytes]]:
@@ -163,4 +167,5 @@ def _store_offset(file: h5py.File, offset_us: int) -> None:
 
 
 def _annotate(file: h5py.File, attributes: dict[str, Any]) -> None:
-    file.attrs.update(attributes)
+    for name, value in attributes.items():
+        file.attrs.modify(name, value)

@@ -20,6 +20,7 @@ _LAST_COMMENT_BYTES = 512
 _MAX_LINE = 1 << 14
 
 _COMMENT_RUN = re.compile(rf"(?:{COMMENT_START}[^\r\n]*+|\s++)*+".encode())
+_COMMENT_LABEL = re.compile(r"^[#%/ ]+([\w ]+: *)?")
 _GEOMETRY = re.compile(rb"geometry\W{1,3}(\d{1,9})[x, ]{1,3}(\d{1,9})")
 _SIZE_LINE = re.compile(r"\s*(\d{1,9})[\s,;]+(\d{1,9})[\s,;]*")
 _SIDE = re.compile(r"@(\d{1,9})$")
@@ -125,7 +126,7 @@ def _width(dialect: Dialect, row: list[bytes]) -> int | None:
 
 def _words(line: str) -> list[str]:
     """A line as column names. In a comment, they need not be separated as the rows are."""
-    line = line.strip(" ").lstrip("#%/ ") if is_comment(line) else line
+    line = _COMMENT_LABEL.sub("", line) if is_comment(line) else line
     return Dialect(next((s for s in SEPARATORS if s in line), " ")).cells(line)
 
 
@@ -135,9 +136,15 @@ def _names(above: list[str], width: int | None, options: ReadOptions) -> tuple[i
     found = []
     for at, line in enumerate(above):
         words = _words(line)
-        roles = 4 if wanted and wanted <= {word.casefold() for word in words} else len(positions_of(words))
-        fits = len(words) == width and Dialect(",").count_numbers(",".join(words)) == 0
-        if (roles >= 3 and (not is_comment(line) or len(words) == (width or 4))) or (fits and roles >= 2):
+        places = positions_of(words)
+        roles = 4 if wanted and wanted <= {word.casefold() for word in words} else len(places)
+        if is_comment(line):
+            is_header = roles >= 3 and len(words) == (width or 4)
+        elif len(words) == width and not any(map(Dialect(",").number, words)):
+            is_header = roles >= 2 or ("t" in places and unit_of(words[places["t"]]) is not None)
+        else:
+            is_header = roles >= 3 and max(places.values(), default=0) < (width or len(words))
+        if is_header:
             found.append((roles, at, words))
     return max(found)[1:] if found else (None, [])
 

@@ -150,5 +150,10 @@ class _Reader:
 
     def _problem(self, cells: list[str], role: int) -> str:
         if not self._fits(cells):
-            return f"has {len(cells)} values where the table has {len(self.roles)} columns"
-        return complaint(self.layout, role, repr(cells[self.layout.order[role]][:40]))
+            return (
+                f"has {len(cells)} values where the table has {len(self.roles)} columns; correct or remove it"
+            )
+        cell = cells[self.layout.order[role]]
+        if self.head.dialect.number(cell) is None:
+            return f"{'txyp'[role]} is {cell[:40]!r}, not a number; correct or remove the line"
+        return complaint(self.layout, role, cell[:40])
