@@ -13,7 +13,7 @@ from evsr.formats.base import MAX_HEADER_BYTES, Replay, Source, records
 
 _SAMPLE_BYTES = 24 << 10
 _TEXT = rb"[^\x00-\x08\x0a-\x1f\x7f]*\r?\n"
-_EVIDENT_TEXT = re.compile(rb"[ -~]{12,}\r?\n")
+_EVIDENT_TEXT = re.compile(rb"[ -~]{8,}\r?\n")
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ def read_header(source: Source, marker: bytes, end: bytes) -> Header:
     except BaseException:
         file.close()
         raise
-    length = _header_length(data, marker, end)
+    length = _header_length(data, marker, end, source.size)
     if length > MAX_HEADER_BYTES:
         file.close()
         raise source.error("the header is longer than the limit of 16 MiB; is this a recording?")
@@ -94,18 +94,19 @@ def _read_enough(file: io.BufferedReader, marker: bytes) -> bytes:
     return data
 
 
-def _header_length(data: bytes, marker: bytes, end: bytes) -> int:
+def _header_length(data: bytes, marker: bytes, end: bytes, file_size: int | None) -> int:
     match = re.match(rb"(?:%b%b)*+" % (marker, _TEXT), data)
     text = match[0] if match else b""
     if closing := re.search(rb"^%b *\r?\n" % re.escape(end), text, re.MULTILINE | re.IGNORECASE):
         return closing.end()
-    # A record can begin with the marker and hold a line feed. Such a "line" is short, or not ASCII, and
-    # does not end as the first line does.
+    # A record can begin with the marker and hold a line feed. Such a "line" is short or not ASCII. It lacks
+    # the carriage return of a real one or, where those have none, leaves part of a record over.
     last = text.rfind(b"\n", 0, -1) + 1
-    crlf = last == 0 or text[: text.find(b"\n")].endswith(b"\r")
-    if _EVIDENT_TEXT.fullmatch(text, last) or (crlf and text.endswith(b"\r\n")):
-        return len(text)
-    return len(text) if not crlf and len(text) - last > 4 else last
+    if last == 0 or text[: text.find(b"\n")].endswith(b"\r"):
+        genuine = text.endswith(b"\r\n")
+    else:
+        genuine = len(text) - last > 4 or (file_size is not None and (file_size - len(text)) % 8 == 0)
+    return len(text) if genuine or _EVIDENT_TEXT.fullmatch(text, last) else last
 
 
 def report_left_out(source: Source, counts: Counter[str]) -> None:
