@@ -12,7 +12,8 @@ from evsr.events import MAX_TIME_US
 from evsr.formats.base import MAX_HEADER_BYTES, Replay, Source, records
 
 _SAMPLE_BYTES = 24 << 10
-_TEXT = rb"[^\x00-\x08\x0a-\x1f\x7f]*\r?\n"
+_TEXT = rb"[^\x00-\x08\x0a-\x1f\x7f]*+\r?"
+_LINE = _TEXT + rb"\n"
 _EVIDENT_TEXT = re.compile(rb"[ -~]{8,}\r?\n")
 
 
@@ -63,39 +64,36 @@ def read_header(source: Source, marker: bytes, end: bytes) -> Header:
     """Read lines of `marker` and text, up to the line `end` or the first bytes that are not such a line."""
     file = source.open()
     try:
-        data = _read_enough(file, marker)
+        data = _read_enough(source, file, marker)
+        length = _header_length(data, marker, end, source.size)
+        if re.compile(rb"%b[ -~]*\r?" % marker).fullmatch(data, length):
+            raise source.error("is cut short inside its header; copy it again")
     except BaseException:
         file.close()
         raise
-    length = _header_length(data, marker, end, source.size)
-    if length > MAX_HEADER_BYTES:
-        file.close()
-        raise source.error("the header is longer than the limit of 16 MiB; is this a recording?")
-    reopen = source.passes(_unread(source, file, data[length:]))
-    return Header(source, data[:length].decode("latin-1"), data[length : length + _SAMPLE_BYTES], reopen)
+    if source.is_pipe:
+        file = io.BufferedReader(Replay(data[length:], file))
+    else:
+        file.seek(length)
+    sample = data[length : length + _SAMPLE_BYTES]
+    return Header(source, data[:length].decode("latin-1"), sample, source.passes(file))
 
 
-def _unread(source: Source, file: io.BufferedReader, data: bytes) -> io.BufferedReader:
-    if source.path is None:
-        return io.BufferedReader(Replay(data, file))
-    file.seek(-len(data), io.SEEK_CUR)
-    return file
-
-
-def _read_enough(file: io.BufferedReader, marker: bytes) -> bytes:
+def _read_enough(source: Source, file: io.BufferedReader, marker: bytes) -> bytes:
     """Read until a sample's worth of bytes follows whatever may be header."""
-    header_like = re.compile(rb"(?:%b%b)*+(?:%b[^\x00-\x08\x0a]*)?" % (marker, _TEXT, marker))
-    data = file.read(2 * _SAMPLE_BYTES)
-    while len(data) <= MAX_HEADER_BYTES + _SAMPLE_BYTES:
-        match = header_like.match(data)
-        if match is None or match.end() + _SAMPLE_BYTES <= len(data) or not (more := file.read(len(data))):
+    header_like = re.compile(rb"(?:%b%b)*+(%b%b)?" % (marker, _LINE, marker, _TEXT))
+    data, whole_lines = file.read(2 * _SAMPLE_BYTES), 0
+    while match := header_like.match(data, whole_lines):
+        if match.end() > MAX_HEADER_BYTES:
+            raise source.error("the header is longer than the limit of 16 MiB; is this a recording?")
+        if match.end() + _SAMPLE_BYTES <= len(data) or not (more := file.read(len(data))):
             break
-        data += more
+        data, whole_lines = data + more, match.end() - len(match[1] or b"")
     return data
 
 
 def _header_length(data: bytes, marker: bytes, end: bytes, file_size: int | None) -> int:
-    match = re.match(rb"(?:%b%b)*+" % (marker, _TEXT), data)
+    match = re.match(rb"(?:%b%b)*+" % (marker, _LINE), data)
     text = match[0] if match else b""
     if closing := re.search(rb"^%b *\r?\n" % re.escape(end), text, re.MULTILINE | re.IGNORECASE):
         return closing.end()

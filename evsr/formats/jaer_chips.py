@@ -83,7 +83,9 @@ _BY_CLASS = {
 def chip_named(java_class: str) -> Chip | None:
     """The chip of a jAER class or of its kin, such as `Davis346blue`."""
     name = java_class.rpartition(".")[2].lower()
-    return next((chip for start, chip in _BY_CLASS.items() if re.match(rf"(?:{start})(?!\d)", name)), None)
+    return next(
+        (chip for start, chip in _BY_CLASS.items() if re.match(rf"(?:{start})(?!\d|.*stereo)", name)), None
+    )
 
 
 def chip_holding(size: tuple[int, int]) -> Chip:

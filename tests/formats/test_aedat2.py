@@ -77,8 +77,16 @@ def test_the_header_may_end_with_any_comment(path, newline, last):
     assert read_in_any_chunks(path, data)[0] == [(9, 126, 127, 1)]
 
 
-def test_a_header_past_the_limit_is_refused(path):
-    path.write_bytes(aedat2([(2, 9)], DVS128, lines=["#" + "x" * 1000] * 17_000))
+def test_a_header_cut_in_a_line_is_not_read_as_events(path):
+    whole = aedat2([], DVS128, lines=["# Timestamps tick is 1 us"], end=False)
+    with pytest.raises(evsr.DataError, match="inside its header"):
+        read_in_any_chunks(path, whole[:-3])
+    assert read_in_any_chunks(path, whole) == ([], (128, 128))
+
+
+@pytest.mark.parametrize(("length", "count"), [(1000, 17_000), (30_000_000, 1)])
+def test_a_header_past_the_limit_is_refused(path, length, count):
+    path.write_bytes(aedat2([(2, 9)], DVS128, lines=["#" + "x" * length] * count))
     with pytest.raises(evsr.DataError, match="16 MiB"):
         evsr.read(path)
 
@@ -97,9 +105,10 @@ def test_wide_addresses_with_no_chip_need_the_sensor(path):
     assert read_in_any_chunks(path, data, sensor=(346, 260))[0] == [(7, 342, 239, 1)]
 
 
-def test_an_unknown_chip_is_not_taken_for_a_dvs128(path):
-    with pytest.raises(evsr.DataError, match="CochleaAMS1c"):
-        read_in_any_chunks(path, aedat2([(2, 9)], "ch.unizh.ini.jaer.chip.cochlea.CochleaAMS1c"))
+@pytest.mark.parametrize("name", ["CochleaAMS1c", "DVS128StereoPair"])
+def test_an_unknown_chip_is_not_taken_for_a_dvs128(path, name):
+    with pytest.raises(evsr.DataError, match=name):
+        read_in_any_chunks(path, aedat2([(2, 9)], f"ch.unizh.ini.jaer.chip.{name}"))
 
 
 def test_a_late_wide_address_is_damage_when_a_dvs128_was_assumed(path):
