@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from array import array
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -95,7 +94,7 @@ def _write_hdf5(maps: CountMaps, path: Path) -> None:
         notes = {
             **size,
             "evsr_format": FORMAT_VERSION,
-            PROVENANCE: np.bytes_(provenance(replace(maps.stream, steps=maps.steps))),
+            PROVENANCE: np.bytes_(provenance(maps)),
         }
         run(_finish, counts, np.asarray(edges_us), notes)
 

@@ -71,7 +71,7 @@ def _interpolate(
 
 @kernel(_nrt=False)
 def _interpolate_down(maps: SparseMaps, first: int, row: int, taps: np.ndarray, line: np.ndarray) -> None:
-    """Fill `line` with the new rows inside `row`, at the old columns, from the pixels at `first` and after."""
+    """Fill `line` with the new rows inside `row`, at the old columns. No pixel before `first` is near."""
     top = row - row % maps.stride
     start = stop = first
     for tap in range(_TAPS):

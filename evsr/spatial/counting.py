@@ -12,12 +12,12 @@ import numpy as np
 
 from evsr.choices import MAP_METHODS
 from evsr.errors import DataError, UsageError
-from evsr.events import CHUNK_EVENTS, Events, Stream, check_size
+from evsr.events import CHUNK_EVENTS, Events, Stream, check_size, checked_duration
 from evsr.spatial.map_method import MapMethod
-from evsr.spatial.options import checked_duration, checked_scale, method_and_model
+from evsr.spatial.options import checked_scale, method_and_model
 from evsr.windows import windows
 
-# The output may hold this many counts, and more for each event read, so only a stray time or window is refused.
+# The output may hold this many counts, and more for each event: only a stray time or window is refused.
 FREE_COUNTS = 1 << 32
 COUNTS_PER_EVENT = 1 << 12
 
@@ -121,7 +121,7 @@ def count_map(
     With `scale`, maps are enlarged by `nearest`, `bicubic` (the default) or `ssr`, and sum to `scale²` times
     the events. A `model` from `train` implies `ssr`.
     """
-    window_us = None if window_us is None else checked_duration("window", window_us)
+    window_us = None if window_us is None else checked_duration(window_us, "window")
     step: dict[str, Any] = {"step": "count-map", "window_us": window_us}
     if scale is None:
         if method is not None or model is not None:

@@ -16,7 +16,7 @@ from evsr.spatial.model_file import Model, shipped_model
 SIDE = 3
 OVERLAP = (0, 1, 2, 3, 6)
 """The old pixels of a patch that earlier patches have built, in raster order: its top row and left column."""
-OVERLAP_WEIGHT = 0.5
+OVERLAP_WEIGHT = 1.0
 MAX_ATOMS = 1024
 
 
@@ -59,7 +59,7 @@ class Dictionary(NamedTuple):
 
 
 def split_patches(patches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The low-resolution features, (n, 12), and the detail, (n, 9, scale²), of (n, 3 scale, 3 scale) counts."""
+    """The low-resolution features, (n, 12), and the detail, (n, 9, scale²), of n patches of counts."""
     scale = patches.shape[1] // SIDE
     blocks = patches.reshape(-1, SIDE, scale, SIDE, scale).swapaxes(2, 3).astype(float)
     blocks = blocks.reshape(-1, SIDE * SIDE, scale * scale)
@@ -81,6 +81,6 @@ def dictionary_for(scale: int, model: Model | None) -> Dictionary:
         raise DataError(f"{model.name}: its patches do not make a dictionary; train it again")
     if side != SIDE * scale:
         raise UsageError(
-            f"{model.name}: was trained for scale {side // SIDE}, not {scale}; use that scale or train it again"
+            f"{model.name}: was trained for scale {side // SIDE}, not {scale}; use that scale or train again"
         )
     return Dictionary.of(patches)

@@ -39,7 +39,7 @@ class Code(NamedTuple):
 
 
 @kernel(_nrt=False)
-def solve_lasso(gram: np.ndarray, correlation: np.ndarray, penalty: float, code: Code) -> int:
+def solve_lasso(gram: np.ndarray, correlation: np.ndarray, penalty: float, code: Code) -> np.int64:
     """Fill `code` and return how many atoms it uses."""
     size = np.int64(0)
     for _ in range(_MAX_STEPS):
@@ -62,7 +62,7 @@ def add_multiple(total: np.ndarray, rows: np.ndarray, row: int, weight: float) -
 
 
 @kernel(_nrt=False)
-def _most_correlated(gram: np.ndarray, correlation: np.ndarray, code: Code, size: int) -> int:
+def _most_correlated(gram: np.ndarray, correlation: np.ndarray, code: Code, size: int) -> np.int64:
     """The unused atom that correlates most with what the code leaves unexplained."""
     residual, bits = code.residual, code.residual_bits
     for i in range(len(residual)):

@@ -4,7 +4,6 @@ import hashlib
 import io
 import os
 import zipfile
-import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
@@ -67,15 +66,7 @@ def load_model(path: str | os.PathLike[str]) -> Model:
     try:
         arrays = _unpack(content)
         version, method = int(arrays.pop("evsr_model").item()), str(arrays.pop("method").item())
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        ValueError,
-        LookupError,
-        EOFError,
-        RuntimeError,
-        MemoryError,
-    ) as error:
+    except Exception as error:  # zipfile, its codecs and numpy raise a dozen kinds between them.
         raise DataError(f"{name}: {_NOT_A_MODEL}") from error
     if version > FORMAT_VERSION:
         raise DataError(f"{name}: is a model of format {version}, newer than this evsr reads; upgrade evsr")

@@ -5,28 +5,23 @@ from numbers import Integral
 
 from evsr.choices import TRAINABLE_METHODS
 from evsr.errors import DataError, UsageError
-from evsr.events import MAX_TIME_US
 from evsr.spatial.model_file import Model, load_model
 
 SCALES = range(2, 9)
 
 
-def whole_number(name: str, value: object, least: int, most: int) -> int:
+def _whole_number(name: str, value: object, least: int, most: int) -> int:
     if not isinstance(value, Integral) or not least <= int(value) <= most:
         raise UsageError(f"{name} must be a whole number from {least:,} to {most:,}, not {value!r}")
     return int(value)
 
 
 def checked_scale(scale: int) -> int:
-    return whole_number("scale", scale, SCALES[0], SCALES[-1])
+    return _whole_number("scale", scale, SCALES[0], SCALES[-1])
 
 
 def checked_seed(seed: int) -> int:
-    return whole_number("seed", seed, 0, (1 << 63) - 1)
-
-
-def checked_duration(name: str, duration_us: int) -> int:
-    return whole_number(f"{name}, in microseconds,", duration_us, 1, MAX_TIME_US - 1)
+    return _whole_number("seed", seed, 0, (1 << 63) - 1)
 
 
 def either(names: tuple[str, ...]) -> str:

@@ -1,4 +1,4 @@
-"""Both stages of Li, Li and Shi (2019) on a few consecutive windows, which are handled apart but in one go."""
+"""Both stages of Li, Li and Shi (2019) on a few consecutive windows, kept apart but done in one go."""
 
 import numpy as np
 

@@ -67,7 +67,7 @@ def _sample(
         slots = _bound_rate(rate, occupied, whole)
         wanted = done + np.int64(parents.events[parent])
         while done < wanted:
-            # One uniform number gives a slot and a height in it. Under the rate, that height is uniform again.
+            # One uniform number gives a slot and a height in it, which if accepted is uniform again.
             candidate = rng.random() * slots
             slot = np.uint32(candidate)
             height = (candidate - slot) * rate.slot_ratio[slot]
@@ -109,7 +109,7 @@ def _filter_rate(
 def _bound_rate(rate: _Rate, occupied: int, whole: float) -> int:
     """Round the rate up to multiples of its mean over the occupied bins, and clear it for the next pixel.
 
-    The bound is zero in empty bins and at most twice the rate in area, so half the candidates or more are kept.
+    The bound is zero in empty bins and at most twice the rate in area, so at least half is accepted.
     """
     slots = 0
     for i in range(occupied):

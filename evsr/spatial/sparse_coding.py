@@ -13,8 +13,8 @@ from evsr.spatial.dictionary import OVERLAP, SIDE, Dictionary
 from evsr.spatial.lasso import Code, add_multiple, solve_lasso
 from evsr.spatial.sparse_maps import BAND_ROWS, REACH, SparseMaps, slide_band
 
-PENALTY = 0.5
-"""The weight of the L1 term, per square root of a patch's events: what counting noise explains is left out."""
+PENALTY = 0.3
+"""The weight of the L1 term, per square root of a patch's events, so that counting noise is not coded."""
 _PIXELS = SIDE * SIDE
 _MEMO_FLOATS = 1 << 17
 
@@ -106,7 +106,7 @@ def _read_overlap(sums: np.ndarray, visits: np.ndarray, patch: _Patch) -> None:
 
 
 @kernel(_nrt=False)
-def _look_up(memo: _Memo, bits: np.ndarray) -> tuple[int, bool]:
+def _look_up(memo: _Memo, bits: np.ndarray) -> tuple[np.int64, bool]:
     """The slot for this input, which is claimed for it, and whether it already held the answer."""
     digest = np.uint32(0)
     for i in range(len(bits)):

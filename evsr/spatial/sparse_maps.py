@@ -83,7 +83,7 @@ def slide_band(maps: SparseMaps, band: np.ndarray, row: int, first: int, last: i
 @kernel(_nrt=False)
 def _surround(
     maps: SparseMaps, reach: int, step: int, marks: np.ndarray, rows: np.ndarray, columns: np.ndarray
-) -> int:
+) -> np.int64:
     found = first = last = row = np.int64(0)
     while True:
         first, last = rows_near(maps.row, row, reach, first, last)
@@ -96,7 +96,7 @@ def _surround(
             column = 0
             for word in range(len(marks)):
                 while marks[word]:
-                    x = word * 64 + trailing_zeros(marks[word])
+                    x = word * 64 + trailing_zeros(marks[word])  # type: ignore[call-arg]
                     marks[word] &= marks[word] - 1
                     column = max(column, (x - reach + step - 1) & -step)
                     while column <= min(x + reach, maps.width - 1):

@@ -9,18 +9,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evsr.errors import UsageError
-from evsr.events import Events, Stream
+from evsr.errors import UsageError, notice
+from evsr.events import Events, Stream, checked_duration
 from evsr.parallel import ordered_map
 from evsr.spatial.map_method import MapMethod
-from evsr.spatial.options import checked_duration
 from evsr.windows import Window, windows
 
 WINDOW_US = 50_000
 BIN_US = 500
 KERNEL = (0, 1, 0, 1, 12, 1, 0, 1, 0)
 
-MAX_WINDOW_EVENTS = 1 << 18
+MAX_WINDOW_EVENTS = 1 << 17
 MAX_WINDOW_OUTPUT = 1 << 21
 _JOB_OUTPUT = 1 << 16  # Windows that give less are grouped, so that calls cost little per event.
 _JOB_WINDOWS = 1024
@@ -49,8 +48,8 @@ class TwoStage:
     ) -> TwoStage:
         return cls(
             maps,
-            checked_duration("window", WINDOW_US if window_us is None else window_us),
-            checked_duration("bin", BIN_US if bin_us is None else bin_us),
+            checked_duration(WINDOW_US if window_us is None else window_us, "window"),
+            checked_duration(BIN_US if bin_us is None else bin_us, "bin"),
             _checked_kernel(KERNEL if kernel is None else kernel),
         )
 
@@ -61,9 +60,20 @@ class TwoStage:
         from evsr.spatial.redraw import redraw
 
         growth = max(gain, self.maps.scale**2)
-        cut = windows(stream, self.window_us, min(MAX_WINDOW_EVENTS, int(MAX_WINDOW_OUTPUT / growth)))
+        cut = _cut(stream, self.window_us, min(MAX_WINDOW_EVENTS, int(MAX_WINDOW_OUTPUT / growth)))
         jobs = _jobs(cut, gain, seed, _JOB_OUTPUT / growth)
         return ordered_map(lambda job: redraw(job, self, stream.width, stream.height), jobs)
+
+
+def _cut(stream: Stream, window_us: int, max_events: int) -> Iterator[Window]:
+    full = 0
+    for window in windows(stream, window_us, max_events):
+        full += len(window.events) == max_events
+        yield window
+    if full:
+        notice(
+            f"{stream.name}: {full:,} of the windows closed early, at their limit of {max_events:,} events"
+        )
 
 
 def _jobs(cut: Iterable[Window], gain: float, seed: int, enough_events: float) -> Iterator[Job]:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from importlib import import_module
 
 from evsr.choices import TRAINABLE_METHODS
 from evsr.errors import UsageError
@@ -22,8 +23,5 @@ def train(
     scale, seed = checked_scale(scale), checked_seed(seed)
     if method not in TRAINABLE_METHODS:
         raise UsageError(f"the method to train must be {either(TRAINABLE_METHODS)}, not {method!r}")
-    if method == "ssr":
-        from evsr.training.dictionary import fit
-    else:
-        from evsr.training.learned import fit
-    save_model(path, method, fit(streams, scale, seed))
+    trainer = import_module("evsr.training.dictionary" if method == "ssr" else "evsr.training.learned")
+    save_model(path, method, trainer.fit(streams, scale, seed))
