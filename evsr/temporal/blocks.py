@@ -13,16 +13,12 @@ from evsr.temporal.background import survey
 from evsr.temporal.chance import generator
 from evsr.temporal.motion import Flow, Tracker
 from evsr.temporal.packing import MAX_SPAN_US
-from evsr.temporal.trajectories import Trajectories, trace
+from evsr.temporal.pacing import adaptive_sizes
 from evsr.windows import Window, windows
 
 _BLOCK_EVENTS = 1 << 17
 _MAX_ADDED = 1 << 20  # By one window, which is held whole.
 _MAX_WINDOWS = 256
-_FIRST_WINDOW_EVENTS = 2048
-_LEAST_WINDOW_EVENTS = 256
-_SHARPNESS = [0.5]
-_SILENCE_US = 100_000
 
 
 @dataclass(frozen=True)
@@ -34,8 +30,6 @@ class Block:
     edges: list[int]
     flows: list[Flow]
     rows: list[np.ndarray]
-    trajectories: list[Trajectories]
-    main: np.ndarray
     hot: np.ndarray
     accompanied: np.ndarray
     chance: float
@@ -74,55 +68,16 @@ def track(index: int, run: list[Window], settings: Settings, width: int, height:
     random = generator(0, index)  # The motion does not depend on the seed.
     tracker = Tracker(settings.motion, width, height, random)
     if settings.window_us is None and settings.window_events is None:
-        sizes = _adaptive_sizes(events, hot, tracker, window_limit(settings, width, height))
+        sizes = adaptive_sizes(events, hot, max(width, height), window_limit(settings, width, height))
     else:
         sizes = [len(window.events) for window in run]
     edges = [0, *accumulate(sizes)]
-    flows, trajectories, main = [], [], np.zeros(len(events), bool)
+    flows = []
     for k, (first, last) in enumerate(pairwise(edges)):
         bounds = (run[k].start_us, run[k].stop_us) if settings.window_us else _bounds(events.t, first, last)
         flows.append(tracker.follow(events[first:last], hot[first:last], *bounds))
-        trajectories.append(trace(events[first:last], hot[first:last], flows[-1]))
-        counts = np.diff(trajectories[-1].edges)
-        main[first:last][trajectories[-1].members] = np.repeat(counts >= settings.main_threshold, counts)
     rows = [tracker.rows(flow) for flow in flows]
-    return Block(index, events, edges, flows, rows, trajectories, main, hot, accompanied, chance)
-
-
-def _adaptive_sizes(events: Events, hot: np.ndarray, tracker: Tracker, limit: int) -> list[int]:
-    """Size each window so that the scene travels a few times the width of its edges.
-
-    Sizes are in events, which a scene makes in proportion to the distance it travels, at any speed.
-    """
-    sizes: list[int] = []
-    first, size, tries = 0, min(_FIRST_WINDOW_EVENTS, limit), 0
-    while first < len(events):
-        left = len(events) - first
-        wanted = min(-(-left // max(1, round(left / size))), limit)
-        count = _steady_count(events.t[first : first + wanted])
-        sharpness = tracker.sharpness(events[first : first + count], hot[first : first + count])
-        growth = min(max(sharpness / _SHARPNESS[0], 0.7) ** 1.5, 2.5)
-        size = int(min(max(count * growth, size / 2, _LEAST_WINDOW_EVENTS), limit))
-        tries += 1
-        too_short = growth > 1.4 and count == wanted < min(left, limit)
-        too_long = growth < 0.6 and count > 2 * _LEAST_WINDOW_EVENTS
-        if not (too_short or too_long) or tries > (2 if sizes else 6):
-            sizes.append(count)
-            first, tries = first + count, 0
-    return sizes
-
-
-def _steady_count(t: np.ndarray) -> int:
-    """How many events come before a silence or a sharp change of rate, which no window should span."""
-    while len(t) > 1 and t[-1] > t[0]:
-        lead = np.arange(len(t)) / (len(t) - 1) - (t - t[0]) / (t[-1] - t[0])
-        at = int(np.abs(lead).argmax())
-        count = at + 1 if lead[at] > 0 else at
-        worthwhile = min(count, len(t) - count) >= _LEAST_WINDOW_EVENTS or t[-1] - t[0] > _SILENCE_US
-        if abs(lead[at]) < 0.4 or not worthwhile:
-            break
-        t = t[:count]
-    return len(t)
+    return Block(index, events, edges, flows, rows, hot, accompanied, chance)
 
 
 def _bounds(t: np.ndarray, first: int, last: int) -> tuple[int, int]:
@@ -131,3 +86,27 @@ def _bounds(t: np.ndarray, first: int, last: int) -> tuple[int, int]:
     following_us = int(t[last]) if last < len(t) else end_us
     close = following_us - end_us <= (end_us - start_us) // 8
     return start_us, max(following_us if close else end_us, end_us + 1)
+
+
+import os
+
+_REACH_PX = float(os.environ.get("R", 6.5))
+_CAP = float(os.environ.get("CAP", 1))
+
+
+def sources(block: Block) -> np.ndarray:
+    """Each event's velocity and reach, as `forecast` takes them."""
+    parts = []
+    for flow in block.flows:
+        duration_us = flow.stop_us - flow.start_us
+        share = _REACH_PX / np.clip(np.abs(flow.velocity) * duration_us, _REACH_PX / _CAP, 8 * _REACH_PX)
+        columns = (
+            flow.velocity.real,
+            flow.velocity.imag,
+            np.maximum(share * len(flow.region), 4),
+            share * duration_us,
+        )
+        parts.append(np.stack(columns, axis=1, dtype=np.float32).take(flow.region, axis=0))
+    rows = np.concatenate(parts)
+    rows[block.hot, 2] = 0
+    return rows

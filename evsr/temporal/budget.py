@@ -21,8 +21,7 @@ class Budget:
         starts = block.edges[:-1]
         cool = sizes - np.add.reduceat(block.hot, starts, dtype=np.int64)
         company = np.add.reduceat(block.accompanied, starts, dtype=np.int64)
-        main = np.add.reduceat(block.main, starts, dtype=np.int64)
-        earned = np.minimum(sizes, _SIGNAL_FOR_SHARE * _signal(company, cool, block.chance, 0)) * (main > 0)
+        earned = np.minimum(sizes, _SIGNAL_FOR_SHARE * _signal(company, cool, block.chance, 0))
         overall = _SIGNAL_FOR_SHARE * _signal(company.sum(), cool.sum(), block.chance, 3)
         self._seen += len(block.events)
         owed = round(self._gain * self._seen) - self._granted
@@ -35,3 +34,8 @@ class Budget:
 def _signal(company: np.ndarray, count: np.ndarray, chance: float, deviations: float) -> np.ndarray:
     """The events with company beyond what chance, and this many standard deviations of it, would give."""
     return np.maximum(company - chance * count - deviations * np.sqrt(chance * count), 0)
+
+
+def most_added(main_events: int, rate: float) -> int:
+    """The same limit for a process that finds few main events."""
+    return int(_MAKE_UP * _SIGNAL_FOR_SHARE * (rate - 1) * main_events)

@@ -10,7 +10,7 @@ from evsr.temporal import MOTION_DTYPE
 from evsr.temporal.chance import uniform
 from evsr.temporal.contrast import canvas_for, contrast, nelder_mead
 
-P = np.array([32, 24, 0.5, 0.25, 1.0, 400, 0, 0, 0, 0.0])
+P = np.array([32, 24, 1.0, 0.5, 1.5, 400, 0, 0, 0, 0.0])
 _MAX_REGIONS = 4096
 _COARSE_EVENTS = 1024
 
@@ -64,15 +64,6 @@ class Tracker:
             )
         self._velocity = motions / duration_us
         return Flow(start_us, stop_us, self._velocity.ravel(), region, self._whole, self._side, self._grid)
-
-    def sharpness(self, events: Events, hot: np.ndarray) -> float:
-        """The contrast of these events left unwarped, over that of their eighths, for each pair of events.
-
-        It falls from 1 as the scene moves, roughly as an edge's width over the distance travelled, and it
-        needs no estimate of the motion. Without enough pairs to tell, it is 1.
-        """
-        points = _points(*events.columns, hot, int(events.t[0]), 1, self._random)
-        return _sharpness(points, self._canvas)
 
     def _global(self, points: np.ndarray, earlier: complex) -> complex:
         """Search coarsely, where the peak is wide, then finely from there or from the earlier motion."""
@@ -181,11 +172,3 @@ def _refine(points, region, whole, earlier, motions, canvas, P):
             found, best = nelder_mead(own, start, 2.0, P[3], cell, canvas)
             if best - base > P[2] * np.sqrt(abs(best)):
                 motions[row, column] = found
-
-
-@kernel
-def _sharpness(points: np.ndarray, canvas: np.ndarray) -> float:
-    brief = 0.0
-    for part in range(8):
-        brief += contrast(points[len(points) * part // 8 : len(points) * (part + 1) // 8], 0j, 1.0, canvas)
-    return contrast(points, 0j, 1.0, canvas) / (8 * brief) if brief > 10 else 1.0

@@ -9,11 +9,15 @@ from evsr.errors import notice
 from evsr.events import Events, Stream
 from evsr.parallel import ordered_map
 from evsr.temporal import Settings, sharpness
-from evsr.temporal.blocks import Block, runs, track
-from evsr.temporal.budget import Budget
+from evsr.temporal.blocks import Block, runs, sources, track
+from evsr.temporal.budget import Budget, most_added
 from evsr.temporal.chance import generator
 from evsr.temporal.packing import merge
 from evsr.temporal.sampling import sample
+from evsr.temporal.trajectories import trace
+from evsr.temporal.diffusion import diffuse
+from evsr.temporal.forecast import FEATURES, HIDDEN, forecast
+from evsr.spatial.model_file import shipped_model
 
 _PIECE_ADDED = 1 << 19
 _TOLERANCE = 0.05
@@ -31,32 +35,32 @@ class _Piece:
     def span(self) -> slice:
         return slice(self.block.edges[self.windows.start], self.block.edges[self.windows.stop])
 
+    def random(self, seed: int) -> np.ndarray:
+        return generator(1, seed, self.block.index, self.windows.start)
+
 
 def upsampled(
     stream: Stream, settings: Settings, on_motion: Callable[[np.ndarray], None] | None, measure: bool
 ) -> Iterator[Events]:
     size = stream.width, stream.height
+    place = _diffused if settings.process == "diffusion" else _sampled
 
-    def fill(piece: _Piece) -> tuple[_Piece, Events, int, np.ndarray]:
-        given = piece.block.events[piece.span]
-        origin_us = int(piece.block.events.t[0])
-        added = _place(piece, settings, size, origin_us)
+    def fill(piece: _Piece) -> tuple[_Piece, Events, np.ndarray, np.ndarray | int]:
+        given, origin_us = piece.block.events[piece.span], int(piece.block.events.t[0])
+        added, main = place(piece, settings, size)
         merged = merge(Events.empty() if settings.added_only else given, added, origin_us)
-        if not measure:
-            return piece, merged, len(added), np.zeros(len(sharpness.NAMES))
-        return piece, merged, len(added), _figures(piece, merge(Events.empty(), added, origin_us), size)
+        figures = _figures(piece, merge(Events.empty(), added, origin_us), size) if measure else 0
+        return piece, merged, np.array([len(given), main, len(added)]), figures
 
     blocks = ordered_map(lambda run: track(*run, settings, *size), enumerate(runs(stream, settings)))
-    seen = main = added = 0
-    figures = np.zeros(len(sharpness.NAMES))
-    for piece, events, count, weighted in ordered_map(fill, _pieces(blocks, Budget(settings.rate))):
+    totals, figures = np.zeros(3, np.int64), np.zeros(len(sharpness.NAMES))
+    for piece, events, counts, weighted in ordered_map(fill, _pieces(blocks, Budget(settings.rate))):
         if on_motion is not None:
             for window in piece.windows:
                 on_motion(piece.block.rows[window])
-        seen += piece.span.stop - piece.span.start
-        main += int(np.count_nonzero(piece.block.main[piece.span]))
-        added, figures = added + count, figures + weighted
+        totals, figures = totals + counts, figures + weighted
         yield events
+    seen, main, added = totals.tolist()
     rate = 1 + added / seen if seen else None
     stream.report.update(main_events=main, noise_events=seen - main, added_events=added, achieved_rate=rate)
     if measure and seen:
@@ -81,25 +85,34 @@ def _pieces(blocks: Iterable[Block], budget: Budget) -> Iterator[_Piece]:
         yield _Piece(block, range(first, len(quotas)), quotas[first:])
 
 
-def _place(piece: _Piece, settings: Settings, size: tuple[int, int], origin_us: int) -> np.ndarray:
-    """The piece's new events, packed, in any order."""
+def _diffused(piece: _Piece, settings: Settings, size: tuple[int, int]) -> tuple[np.ndarray, int]:
+    """The piece's new events, packed and in any order, and how many of its own events are main."""
     block = piece.block
-    random = generator(1, settings.seed, block.index, piece.windows.start)
+    weights = shipped_model("temporal").array("weights", HIDDEN, FEATURES + 2)
+    rates = forecast(block.events, sources(block), piece.span, size, settings.main_threshold, weights)
+    main = int(np.count_nonzero(rates.main))
+    quota = min(int(piece.quotas.sum()), most_added(main, settings.rate))
+    return diffuse(rates, block.events.t, quota, piece.random(settings.seed)), main
+
+
+def _sampled(piece: _Piece, settings: Settings, size: tuple[int, int]) -> tuple[np.ndarray, int]:
+    """The same by the paper's point processes. What a window cannot take passes to the next."""
+    block, random = piece.block, piece.random(settings.seed)
     out = np.empty(piece.quotas.sum(), np.int64)
-    added = 0
+    added = main = 0
     for window, limit in zip(piece.windows, np.cumsum(piece.quotas), strict=True):
+        span, flow = slice(*block.edges[window : window + 2]), block.flows[window]
+        trajectories = trace(block.events[span], block.hot[span], flow)
+        counts = np.diff(trajectories.edges)
+        found = int(counts[counts >= settings.main_threshold].sum())
+        poisson = settings.process == "poisson"
+        room = out[added:limit][: most_added(len(trajectories.members) if poisson else found, settings.rate)]
+        threshold = None if poisson else settings.main_threshold
         added += sample(
-            block.events[block.edges[window] : block.edges[window + 1]],
-            block.trajectories[window],
-            block.flows[window],
-            size,
-            poisson=settings.process == "poisson",
-            threshold=settings.main_threshold,
-            origin_us=origin_us,
-            out=out[added:limit],
-            random=random,
+            block.events[span], trajectories, flow, size, threshold, block.events.t[0], room, random
         )
-    return out[:added]
+        main += found
+    return out[:added], main
 
 
 def _figures(piece: _Piece, added: Events, size: tuple[int, int]) -> np.ndarray:

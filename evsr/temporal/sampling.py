@@ -18,26 +18,28 @@ def sample(
     trajectories: Trajectories,
     flow: Flow,
     size: tuple[int, int],
-    *,
-    poisson: bool,
-    threshold: int,
+    threshold: int | None,
     origin_us: int,
     out: np.ndarray,
     random: np.ndarray,
 ) -> int:
-    """Fill `out` with packed events, as nearly as chance allows; return how many there are."""
+    """Fill `out` with packed events, as nearly as chance allows; return how many there are.
+
+    Without a `threshold` there is no split into main and noise: every trajectory gets a Poisson process.
+    """
+    poisson = threshold is None
     t_us = (events.t - events.t[-1]).astype(float)
     spans = _spans(trajectories.position, trajectories.velocity, *size, t_us[0], flow.stop_us - events.t[-1])
     spans[:, 1] = np.minimum(spans[:, 1], 1 - t_us[0] / len(events))
     counts = np.diff(trajectories.edges)
-    main = counts >= (1 if poisson else threshold)
+    main = counts >= (threshold or 1)
     weights = main * (counts if poisson else counts / _log_gaps(t_us, *trajectories[:2]))
     main_events = int(counts[main].sum())
     gain = len(out) / max(main_events, 1)
     # Excitation accounts for at most half of the new events, which keeps low rates within reach.
     branching = 0.0 if poisson else min(_MAX_BRANCHING, gain / (2 + 2 * gain))
     level = _NOISE_LEVEL * min(1.0, len(out) / len(events))
-    shift_us = int(events.t[-1]) - origin_us
+    shift_us = int(events.t[-1]) - int(origin_us)
     sources = (t_us, events.p, shift_us, *size)
     return _run(sources, tuple(trajectories), spans, weights, main_events, branching, level, out, random)
 

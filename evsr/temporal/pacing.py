@@ -1,0 +1,90 @@
+"""Windows that follow the scene's speed: each lasts until edges have moved a few times their own width.
+
+Sizes are in events, which a scene makes in proportion to the distance it travels, at any speed.
+"""
+
+import numpy as np
+
+from evsr.events import Events
+from evsr.jit import kernel
+from evsr.temporal.contrast import canvas_for
+
+_FIRST_EVENTS = 1024
+_LEAST_EVENTS = 256
+_PERSISTENCE = [0.3]
+_PARTS = 8
+_SILENCE_US = 100_000
+
+
+def adaptive_sizes(events: Events, hot: np.ndarray, side: int, limit: int) -> list[int]:
+    """The number of events in each window, none above `limit`. `side` is the sensor's longer side."""
+    canvas = canvas_for(side)
+    signs = np.where(hot, 0, 2 * events.p.astype(np.float32) - 1)
+    sizes: list[int] = []
+    first, size, tries = 0, min(_FIRST_EVENTS, limit), 0
+    while first < len(events):
+        left = len(events) - first
+        wanted = min(-(-left // max(1, round(left / size))), limit)
+        count = _steady_count(events.t[first : first + wanted])
+        span = slice(first, first + count)
+        persistence = _persistence(events.x[span], events.y[span], signs[span], canvas)
+        growth = min(max(persistence / _PERSISTENCE[0], 0.6), 2.0)
+        size = int(min(max(count * growth, size / 2, _LEAST_EVENTS), limit))
+        tries += 1
+        too_short = growth > 1.4 and count == wanted < min(left, limit)
+        too_long = growth < 0.7 and count > 2 * _LEAST_EVENTS
+        if not (too_short or too_long) or tries > (3 if sizes else 10):
+            sizes.append(count)
+            first, tries = first + count, 0
+    return sizes
+
+
+@kernel
+def _persistence(x: np.ndarray, y: np.ndarray, signs: np.ndarray, canvas: np.ndarray) -> float:
+    """How well adjacent pixels agree across the whole window, relative to within its parts.
+
+    It falls from 1 as the scene moves, roughly as an edge's width over the distance travelled, and needs
+    no estimate of the motion. Where agreement could be chance, it is 1.
+    """
+    brief = variance = whole = 0.0
+    for part in range(_PARTS + 1):
+        first, last = (
+            (len(x) * part // _PARTS, len(x) * (part + 1) // _PARTS) if part < _PARTS else (0, len(x))
+        )
+        mask = len(canvas) - 1
+        for i in range(first, last):
+            column, row = x[i] & mask, y[i] & mask
+            around = canvas[row, column - 1 & mask] + canvas[row, column + 1 & mask]
+            around += canvas[row - 1 & mask, column] + canvas[row + 1 & mask, column]
+            canvas[row, column] += signs[i]
+            if part < _PARTS:
+                brief, variance = brief + signs[i] * around, variance + (signs[i] * around) ** 2
+            else:
+                whole += signs[i] * around
+        for i in range(first, last):
+            canvas[y[i] & mask, x[i] & mask] = 0
+    return whole / (_PARTS * brief) if brief > 2.5 * np.sqrt(variance) else 1.0
+
+
+def _steady_count(t: np.ndarray) -> int:
+    """How many events come before a silence or a sharp change of rate, which no window should span."""
+    count = len(t)
+    while count > 1 and t[count - 1] > t[0]:
+        cut, lead = _furthest_from_steady(t[:count])
+        worthwhile = min(cut, count - cut) >= _LEAST_EVENTS or t[count - 1] - t[0] > _SILENCE_US
+        if lead < 0.4 or not worthwhile:
+            break
+        count = cut
+    return count
+
+
+@kernel
+def _furthest_from_steady(t: np.ndarray) -> tuple[int, float]:
+    """Where the share of events so far differs most from the share of time, and by how much."""
+    per_event, per_us = 1 / (len(t) - 1), 1 / (t[-1] - t[0])
+    cut, most = len(t), 0.0
+    for i in range(len(t)):
+        lead = i * per_event - (t[i] - t[0]) * per_us
+        if abs(lead) > most:
+            cut, most = i + (lead > 0), abs(lead)
+    return cut, most
