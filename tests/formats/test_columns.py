@@ -117,6 +117,13 @@ def test_a_bad_value_is_named_or_dropped_and_counted(role, value, caplog):
     assert "array: dropped 1 bad rows" in caplog.messages
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_long_double_too_large_for_a_float_is_a_bad_value_and_no_warning():
+    array = table(dtype=np.longdouble)
+    array[7, 1] = np.finfo(np.longdouble).max
+    assert np.array_equal(read(array, salvage=True), np.delete(EVENTS, 7))
+
+
 def test_a_fraction_past_the_sample_is_not_rounded_away():
     array = np.zeros((300_000, 4))
     array[-1, 0] = 0.001

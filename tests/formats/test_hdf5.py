@@ -126,6 +126,11 @@ def test_the_checksum_is_the_librarys(data, path):
         assert dataset.id.read_direct_chunk((0,))[1] == data + codec._fletcher32(data)
 
 
+def test_epoch_nanoseconds_under_dsecs_names_are_not_taken_for_microseconds(path):
+    build(path, columns("events") | {"events/t": T * 1000})
+    assert np.array_equal(read(path), EVENTS)
+
+
 def test_two_cameras_need_a_choice(path):
     build(path, {"davis/left/events": MVSEC[:1000], "davis/right/events": MVSEC[1000:]})
     with pytest.raises(DataError, match="/davis/left/events, /davis/right/events; choose one with --stream"):
@@ -156,6 +161,29 @@ def test_frames_are_reported_as_left_out(path, tmp_path, caplog):
     build(path, MONASH | {f"images/image{n:09}": np.zeros((37, 61)) for n in range(3)})
     evsr.write(evsr.read(path), tmp_path / "b.npy")
     assert "left out 3 frames" in caplog.text
+
+
+@pytest.mark.parametrize("damage", ["heap entry of no size", "type of no kind"])
+def test_a_corrupt_text_attribute_neither_hangs_nor_crashes(damage, path):
+    build(path, {"CD/events": COMPOUND}, {"geometry": "61x37"})
+    data = bytearray(path.read_bytes())
+    if damage == "heap entry of no size":
+        at = data.index(b"61x37") + 8
+        data[at : at + 16] = bytes(16)
+    else:
+        data[data.index(b"\x19\x01", data.index(b"geometry")) + 1] = 0x0F
+    path.write_bytes(data)
+    script = "import evsr, sys\ntry: evsr.read(sys.argv[1])\nexcept evsr.DataError as error: print(error)"
+    said = subprocess.check_output([sys.executable, "-c", script, path], stderr=subprocess.STDOUT, timeout=30)
+    assert b"is corrupt" in said or b"no sensor size" in said
+    assert np.array_equal(read(path, sensor=SIZE), EVENTS)
+
+
+def test_text_beside_the_events_is_not_read(path):
+    labelled = np.empty(len(EVENTS), [*EVENTS.dtype.descr, ("label", h5py.string_dtype())])
+    labelled[list("txyp")], labelled["label"] = EVENTS, "car"
+    build(path, {"events": labelled})
+    assert np.array_equal(read(path), EVENTS)
 
 
 def test_a_missing_filter_is_named(path):

@@ -1,5 +1,7 @@
 import io
 import os
+import subprocess
+import sys
 import threading
 from decimal import Decimal
 from fractions import Fraction
@@ -13,6 +15,7 @@ from hypothesis import strategies as st
 import evsr
 from evsr.errors import DataError, NotARecordingError
 from evsr.formats.text import numbers
+from evsr.formats.text.dialect import Dialect
 from evsr.jit import kernel
 from tests.streams import array_of, random_events, stream_of
 
@@ -199,6 +202,11 @@ NUMBERS = st.from_regex(
 )
 
 
+CELLS = st.sampled_from(
+    ["1", "-20", "3e1", '"4"', " 5 ", "6.0", "7,0", "0.5", "True", "FALSE"] * 3 + ["", "tru", '"8', "x"]
+)
+
+
 @pytest.fixture(scope="module", params=["interpreted", "compiled"])
 def parse(request):
     function = numbers._parse.__wrapped__
@@ -218,6 +226,23 @@ def test_times_are_rounded_as_exact_arithmetic_rounds_them(parse, number, power)
         assert times[0] == exact
     else:
         assert abs(int(times[0]) - exact) <= 1 or (times[0] == numbers.INVALID and abs(exact) > 1 << 62)
+
+
+@settings(max_examples=300, deadline=None, derandomize=True)
+@given(st.sampled_from(",; \t"), st.lists(CELLS, min_size=4, max_size=6))
+def test_the_fast_pass_accepts_only_what_tidying_would_read_alike(parse, separator, cells):
+    line, dialect = separator.join(cells), Dialect(separator)
+    times, rest = np.empty(9, np.int64), np.empty(27, np.int64)
+    text = np.frombuffer(bytearray(line + "\n", "ascii"), np.uint8)
+    if parse(text, np.array([0, 1, 2, 3, numbers.SKIPPED]), ord(separator), 0, True, times, rest)[0] == 1:
+        exact = [Fraction(dialect.number(cell)) for cell in dialect.cells(line)[:4]]
+        assert [times[0], *rest[::9]] == [v if v.denominator == 1 else numbers.INVALID for v in exact]
+
+
+def test_a_small_file_converts_without_the_compiler(tmp_path):
+    evsr.write(stream_of(random_events(5000, start_us=10**15), (61, 37)), tmp_path / "a.txt")
+    script = "import evsr, sys; evsr.write(evsr.read('a.txt'), 'b.csv'); sys.exit('numba' in sys.modules)"
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True, timeout=60)
 
 
 def test_the_lines_written_are_what_format_strings_give(tmp_path):

@@ -101,7 +101,11 @@ def _holds_numbers(dtype: np.dtype) -> bool:
 def table_of(array: Array) -> Table | None:
     """The table in one structured, N×4 or 4×N array. With more columns, `--columns` must pick four."""
     if array.dtype.names and array.is_vector:
-        columns = [replace(_vector(array, name), field=name) for name in array.dtype.names]
+        columns = [
+            replace(_vector(array, name), field=name)
+            for name in array.dtype.names
+            if not array.dtype[name].hasobject
+        ]
         usable = sum(_holds_numbers(column.dtype) for column in columns) >= 4
         return Table(array.path, tuple(columns)) if usable else None
     if _holds_numbers(array.dtype) and 4 <= array.width <= _MOST_COLUMNS:

@@ -38,8 +38,8 @@ class Converted:
 
 def convert(layout: Layout, columns: Sequence[np.ndarray], offset_us: int = 0) -> Converted:
     """Convert columns that are in t, x, y, p order."""
-    t, x, y, p = map(_plain, columns)
     with np.errstate(invalid="ignore", over="ignore"):
+        t, x, y, p = map(_plain, columns)
         results = _times(t, layout, offset_us), _coordinates(x), _coordinates(y), _polarities(p, layout.off)
         events = Events(*(values for values, _ in results))
     faults = {role: bad for role, (_, bad) in enumerate(results) if bad is not None and bad.any()}

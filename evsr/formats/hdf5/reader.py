@@ -23,9 +23,11 @@ from evsr.formats.arrays import (
     steps_of,
     stored_size,
 )
+from evsr.formats.arrays.notes import few
 from evsr.formats.base import ReadOptions, Recording, Source
 from evsr.formats.columns import choice_of
 from evsr.formats.hdf5 import storage
+from evsr.formats.hdf5.opening import attribute, failures, opened
 from evsr.formats.hdf5.writer import FORMAT_VERSION
 
 # A larger group holds frames or the like, and opening each would take seconds. `--stream` still enters it.
@@ -44,24 +46,31 @@ _LAYOUTS = (
 
 
 def read(source: Source, options: ReadOptions) -> Recording:
-    with storage.opened(source, options.salvage) as file, storage.failures(source):
-        version = _note(file, "", "evsr_format")
+    with opened(source, options.salvage) as file, failures(source):
+        version = _note(source, file, "", "evsr_format")
         if version is not None and not np.array_equal(version, FORMAT_VERSION):
-            raise source.error(f"has evsr_format {version}, which is newer than this evsr; upgrade evsr")
+            raise source.error(
+                f"has evsr_format {str(version)[:20]!r}, which this evsr cannot read; upgrade it"
+            )
         arrays, unopened = _walk(file, options)
         table = find_table(source, options, arrays, unopened)
-        path = table.arrays[0].path
-        name, unit = next(((n, u) for pattern, n, u in _LAYOUTS if re.fullmatch(pattern, path)), (None, None))
+        name, unit = _layout(arrays, table)
         if name == "MVSEC" and len(table.columns) == 4 and not table.is_named:
-            table = Table(
-                table.path, tuple(replace(c, name=n) for c, n in zip(table.columns, "xytp", strict=True))
-            )
+            named = (replace(column, name=role) for column, role in zip(table.columns, "xytp", strict=True))
+            table = Table(table.path, tuple(named))
         rows = replace(_rows(source, options, file, table), usual_unit=unit, unit=unit if version else None)
-        size = stored_size(source, options, *_size(file, arrays, table))
-        steps = steps_of(_note(file, "", PROVENANCE))
-    label = f"HDF5 ({name})" if name else f"HDF5 (/{table.path})"
+        size = options.sensor or stored_size(source, options, *_size(source, file, arrays, table))
+        steps = steps_of(_note(source, file, "", PROVENANCE))
     others = (*unopened, *left_out(arrays, table))
-    return Recording(label, read_rows(source, options, rows), size, rows.stored, others, steps)
+    return Recording(f"HDF5 ({name})", read_rows(source, options, rows), size, rows.stored, others, steps)
+
+
+def _layout(arrays: dict[str, Array], table: Table) -> tuple[str, str | None]:
+    for pattern, name, unit in _LAYOUTS:
+        # Many trees have /events/t, in other units too.
+        if re.fullmatch(pattern, table.arrays[0].path) and (name != "DSEC" or "ms_to_idx" in arrays):
+            return name, unit
+    return few([f"/{table.path}"]), None
 
 
 def _walk(file: h5py.File, options: ReadOptions) -> tuple[dict[str, Array], list[str]]:
@@ -111,11 +120,11 @@ def _upwards(path: str) -> Iterator[str]:
         yield path
 
 
-def _note(file: h5py.File, path: str, name: str) -> Any:
+def _note(source: Source, file: h5py.File, path: str, name: str) -> Any:
     """A small attribute of the node at `path`, or a small dataset in it; None if there is neither."""
     node = file[path or "/"]
     if name in node.attrs:
-        return node.attrs[name]
+        return attribute(source, node, name)
     if isinstance(node, h5py.Group) and name in node:
         inner = node[name]
         if isinstance(inner, h5py.Dataset) and inner.size in range(1, _MAX_NOTE_VALUES + 1):
@@ -125,7 +134,7 @@ def _note(file: h5py.File, path: str, name: str) -> Any:
 
 def _offset_us(source: Source, file: h5py.File, table: Table) -> int:
     for path in _upwards(table.path):
-        if (offset := _note(file, path, "t_offset")) is not None:
+        if (offset := _note(source, file, path, "t_offset")) is not None:
             values = np.ravel(offset).tolist()
             is_number = len(values) == 1 and isinstance(values[0], int | float)
             if not (is_number and abs(values[0]) <= MAX_TIME_US and values[0] == int(values[0])):
@@ -134,10 +143,10 @@ def _offset_us(source: Source, file: h5py.File, table: Table) -> int:
     return 0
 
 
-def _size(file: h5py.File, arrays: dict[str, Array], table: Table) -> tuple[Any, Any]:
+def _size(source: Source, file: h5py.File, arrays: dict[str, Array], table: Table) -> tuple[Any, Any]:
     """The width and height nearest to the events, in any layout's spelling."""
     for path in _upwards(table.path):
-        note = partial(_note, file, path)
+        note = partial(_note, source, file, path)
         if (width := note("width")) is not None:
             return width, note("height")
         if np.shape(rows_first := note("sensor_resolution"))[:1] in ((2,), (3,)):  # Monash

@@ -1,81 +1,22 @@
-"""Opening an HDF5 file that may be damaged, and getting rows out of its datasets."""
+"""Getting rows out of HDF5 datasets: their filters, their chunks, and what was never written."""
 
-import io
 import math
-import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import h5py
 import numpy as np
 
-from evsr.errors import DamageError, EvsrError
 from evsr.formats.arrays import BLOCK_ROWS, Array, Column, Fetch, UnreadableError
 from evsr.formats.base import Source
 from evsr.formats.hdf5.codec import can_decode, decode
+from evsr.formats.hdf5.opening import FAILURES, MAX_CHUNK_BYTES, cause, failures, opened
 
 _ECF = 36559
-_MAX_CHUNK_BYTES = 1 << 28
 _MAX_BLOCK_ROWS = 1 << 19
 _MOST_UNCOUNTED_CHUNKS = 1 << 15
 _DIRECT_ROWS = range(1 << 12, _MAX_BLOCK_ROWS + 1)  # The library is quicker with many small chunks.
-# Room for one chunk of each column, however large, so that none is inflated twice.
-_CACHE = {"rdcc_nslots": 5, "rdcc_nbytes": _MAX_CHUNK_BYTES}
-# h5py maps the library's errors onto all of these.
-_FAILURES = (OSError, KeyError, ValueError, TypeError, RuntimeError, OverflowError, MemoryError)
-
-
-class _CutShort(io.FileIO):
-    """A file that claims to be endless, since HDF5 opens nothing shorter than it declares."""
-
-    def seek(self, position: int, whence: int = io.SEEK_SET) -> int:
-        self._at_end = whence == io.SEEK_END
-        return super().seek(position, whence)
-
-    def tell(self) -> int:
-        return 1 << 62 if self._at_end else super().tell()
-
-    def readinto(self, buffer: Any) -> int:
-        count = super().readinto(buffer)
-        if count != len(memoryview(buffer)):
-            raise OSError("the file is cut short")
-        return count
-
-
-def _cause(error: Exception) -> str:
-    """The reason that the library gives in brackets, without its addresses."""
-    text = " ".join(str(error).split())
-    inner = re.search(r"\(([^:,()]*)", text)
-    return (inner[1] if inner else text)[:120]
-
-
-@contextmanager
-def failures(source: Source) -> Iterator[None]:
-    try:
-        yield
-    except EvsrError:
-        raise
-    except _FAILURES as error:
-        raise source.error(
-            f"cannot be read as HDF5 ({_cause(error)}); check that it is whole and no program is writing it"
-        ) from error
-
-
-@contextmanager
-def opened(source: Source, salvage: bool) -> Iterator[h5py.File]:
-    with ExitStack() as stack:
-        with failures(source):
-            try:
-                file = h5py.File(source.name, **_CACHE)
-            except OSError as error:
-                if "truncated file" not in str(error):
-                    raise
-                if not salvage:
-                    raise source.error("is shorter than its HDF5 header declares", DamageError) from None
-                file = h5py.File(stack.enter_context(_CutShort(source.name)), **_CACHE)
-        with file:
-            yield file
 
 
 def _filters(dataset: h5py.Dataset) -> list[int]:
@@ -85,7 +26,7 @@ def _filters(dataset: h5py.Dataset) -> list[int]:
 
 def check_readable(source: Source, dataset: h5py.Dataset) -> None:
     """Load the filters that a dataset needs, and refuse one that would need unbounded memory."""
-    if math.prod(dataset.chunks or (BLOCK_ROWS,)) * dataset.dtype.itemsize > _MAX_CHUNK_BYTES:
+    if math.prod(dataset.chunks or (BLOCK_ROWS,)) * dataset.dtype.itemsize > MAX_CHUNK_BYTES:
         raise source.error(f"{dataset.name} has chunks of over 256 MiB; make them smaller with h5repack")
     for code in _filters(dataset):
         if not h5py.h5z.filter_avail(code):
@@ -115,7 +56,7 @@ def stored_rows(dataset: h5py.Dataset, array: Array) -> int:
         found[at] = found.get(at, 0) + 1
 
     # A damaged index hides how many chunks there are; reading finds out, up to a limit.
-    with suppress(*_FAILURES):
+    with suppress(*FAILURES):
         if dataset.id.get_num_chunks() < across * -(-array.length // length):
             dataset.id.chunk_iter(count)
             return length * next(at for at in range(len(found) + 1) if found.get(at) != across)
@@ -136,6 +77,8 @@ class _Dataset:
     def __init__(self, dataset: h5py.Dataset, array: Array) -> None:
         self.dataset, self.array, self.filters = dataset, array, _filters(dataset)
         self.length = dataset.chunks[0] if dataset.chunks else 0
+        fields = [name for name in array.dtype.names or () if not array.dtype[name].hasobject]
+        self.numbers = dataset.fields(fields) if array.dtype.hasobject else dataset
         self.direct = (
             dataset.ndim == 1
             and self.length in _DIRECT_ROWS
@@ -150,7 +93,7 @@ class _Dataset:
             chunks = [self.dataset.id.read_direct_chunk((at,)) for at in range(first, stop, self.length)]
             if not any(skipped_filters for skipped_filters, _ in chunks):
                 return lambda: self._joined([stored for _, stored in chunks])[start - first : stop - first]
-        rows = self.dataset[:, start:stop] if self.array.axis else self.dataset[start:stop]
+        rows = self.numbers[:, start:stop] if self.array.axis else self.numbers[start:stop]
         return lambda: rows
 
     def _joined(self, chunks: list[bytes]) -> np.ndarray:
@@ -164,8 +107,8 @@ def fetching(source: Source, salvage: bool, arrays: Sequence[Array]) -> Iterator
         try:
             paths = dict.fromkeys(column.array.path for column in columns)
             pending = {path: datasets[path].read(start, stop) for path in paths}
-        except _FAILURES as error:
-            raise UnreadableError(_cause(error)) from error
+        except FAILURES as error:
+            raise UnreadableError(cause(error)) from error
 
         def decoding() -> list[np.ndarray]:
             runs = {path: finish() for path, finish in pending.items()}

@@ -169,3 +169,4 @@ def _store_offset(file: h5py.File, offset_us: int) -> None:
 def _annotate(file: h5py.File, attributes: dict[str, Any]) -> None:
     for name, value in attributes.items():
         file.attrs.modify(name, value)
+    file.flush()  # Many attributes get their place in the file only now.

@@ -38,6 +38,8 @@ class Head:
     first_line: int
     """The first row's line number."""
     row_bytes: float
+    is_all: bool
+    """Whether the file ends with `body`."""
 
 
 def read_head(source: Source, options: ReadOptions, file: io.BufferedReader) -> Head:
@@ -45,7 +47,8 @@ def read_head(source: Source, options: ReadOptions, file: io.BufferedReader) -> 
     # Only the last comments can name the columns.
     skipped = text.rfind(b"\n", 0, max(0, comments_end - _LAST_COMMENT_BYTES)) + 1
     raw = text[skipped:].splitlines(keepends=True)
-    if file.peek(1):
+    is_all = not file.peek(1)
+    if not is_all:
         raw.pop()
     above, dialect = _above_the_table(source, raw)
     named_at, names = _names(above, _width(dialect, raw[len(above) : len(above) + 1]), options)
@@ -73,6 +76,7 @@ def read_head(source: Source, options: ReadOptions, file: io.BufferedReader) -> 
         text[start:],
         1 + text.count(b"\n", 0, start) + text.count(b"\r", 0, start) - text.count(b"\r\n", 0, start),
         (len(text) - start + 1) / (len(raw) - first + 1),
+        is_all,
     )
 
 

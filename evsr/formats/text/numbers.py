@@ -12,6 +12,8 @@ SKIPPED = 4
 
 _SHORTEST_ROW = len("0 0 0 0\n")
 _TAB, _LF, _CR, _SPACE, _QUOTE, _PLUS, _COMMA, _MINUS, _POINT, _ZERO, _NINE, _E = b'\t\n\r "+,-.09e'
+_T, _F = b"tf"
+_TRUE, _FALSE = (int.from_bytes(word, "little") for word in (b"true", b"false"))
 _ROOM_FOR_A_DIGIT = 9 * 10**17
 
 
@@ -32,7 +34,7 @@ def parse(
     return [t[:rows], *(rest[role * room :][:rows] for role in range(3))], lines
 
 
-@loop(200_000)
+@loop(600_000)
 def _parse(
     text: np.ndarray,
     roles: np.ndarray,
@@ -63,7 +65,20 @@ def _parse(
                         return -1, 0
                     at += 1
                     byte = text[at]
+            elif role == 3 and byte | 32 in (_T, _F):
+                word = _TRUE if byte | 32 == _T else _FALSE
+                rest[2 * room + rows] = word == _TRUE
+                while word and byte | 32 == word & 0xFF:
+                    at, word = at + 1, word >> 8
+                    byte = text[at]
+                if word:
+                    return -1, 0
+                found += 1
             elif role >= 0:
+                quoted = byte == _QUOTE
+                if quoted:
+                    at += 1
+                    byte = text[at]
                 negative = byte == _MINUS
                 if negative or byte == _PLUS:
                     at += 1
@@ -101,6 +116,11 @@ def _parse(
                     if at == first:
                         return -1, 0
                     shift += -exponent if downwards else exponent
+                if quoted:
+                    if byte != _QUOTE:
+                        return -1, 0
+                    at += 1
+                    byte = text[at]
                 while shift > 0 and 0 < value < _ROOM_FOR_A_DIGIT:
                     value, shift = value * 10, shift - 1
                 if shift < 0 or dropped:

@@ -3,7 +3,7 @@
 import io
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -61,6 +61,7 @@ class _Reader:
     layout: Layout
     roles: np.ndarray
     reopen: Callable[[], io.BufferedReader]
+    remembered: dict[bytes, _Parsed] = field(default_factory=dict)
 
     def chunks(self, _: int | None) -> Iterator[Events]:
         line, dropped, last_us = self.head.first_line, 0, None
@@ -122,6 +123,14 @@ class _Reader:
         return found and (convert(replace(self.layout, unit="us"), found[0]), found[1])
 
     def _parse(self, text: bytearray) -> _Parsed:
+        """A small file is parsed once for all passes, which keeps it too small to load the compiler."""
+        if not self.head.is_all:
+            return self._parse_afresh(text)
+        if (key := bytes(text)) not in self.remembered:
+            self.remembered[key] = self._parse_afresh(text)
+        return self.remembered[key]
+
+    def _parse_afresh(self, text: bytearray) -> _Parsed:
         dialect = self.head.dialect
         found = None if dialect.thousands else self._convert(text, self.roles, dialect.separator)
         if found is None or len(found[0].bad_rows):
