@@ -46,14 +46,21 @@ class Model:
         return found
 
 
-def save_model(path: str | os.PathLike[str], method: str, arrays: Mapping[str, np.ndarray]) -> None:
-    """Write atomically. The same arrays give the same bytes: members are sorted and carry no date."""
+def model_bytes(method: str, arrays: Mapping[str, np.ndarray]) -> bytes:
+    """The same arrays give the same bytes: members are sorted and carry no date."""
     members = {**arrays, "evsr_model": np.array(FORMAT_VERSION), "method": np.array(method)}
-    with atomic(path) as partial, zipfile.ZipFile(partial, "w") as archive:
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as archive:
         for key in sorted(members):
             content = io.BytesIO()
             np.save(content, members[key], allow_pickle=False)
             archive.writestr(zipfile.ZipInfo(f"{key}.npy"), content.getvalue(), zipfile.ZIP_DEFLATED)
+    return file.getvalue()
+
+
+def save_model(path: str | os.PathLike[str], method: str, arrays: Mapping[str, np.ndarray]) -> None:
+    with atomic(path) as partial:
+        partial.write_bytes(model_bytes(method, arrays))
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:

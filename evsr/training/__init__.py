@@ -4,10 +4,11 @@ import os
 from collections.abc import Iterable
 from importlib import import_module
 
+from evsr.atomic import atomic
 from evsr.choices import TRAINABLE_METHODS
 from evsr.errors import UsageError
 from evsr.events import Stream
-from evsr.spatial.model_file import save_model
+from evsr.spatial.model_file import model_bytes
 from evsr.spatial.options import checked_scale, checked_seed, either
 
 
@@ -24,4 +25,5 @@ def train(
     if method not in TRAINABLE_METHODS:
         raise UsageError(f"the method to train must be {either(TRAINABLE_METHODS)}, not {method!r}")
     trainer = import_module("evsr.training.dictionary" if method == "ssr" else "evsr.training.learned")
-    save_model(path, method, trainer.fit(streams, scale, seed))
+    with atomic(path) as partial:  # First, so that a path that cannot be written costs no training.
+        partial.write_bytes(model_bytes(method, trainer.fit(streams, scale, seed)))

@@ -34,6 +34,7 @@ def test_damage_anywhere_is_an_error_or_harmless(tmp_path):
             whole[:at],
             *(whole[:at] + bytes([whole[at] ^ bit]) + whole[at + 1 :] for bit in (4, 128)),
         ):
+            path.unlink()  # Truncating instead would wait for the disk.
             path.write_bytes(content)
             try:
                 model = load_model(path)

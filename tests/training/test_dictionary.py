@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from evsr.errors import DataError, UsageError
+from evsr.events import Stream
 from evsr.spatial import count_map, downscale
 from evsr.spatial.model_file import SHIPPED_FOLDER
 from evsr.training import train
@@ -60,6 +61,11 @@ def test_too_little_to_learn_from_is_an_error_and_leaves_no_file(tmp_path, event
 def test_bad_options_are_refused(tmp_path, options):
     with pytest.raises(UsageError):
         train([], tmp_path / "m.npz", **options)
+
+
+def test_a_target_that_cannot_be_written_is_refused_before_training(tmp_path):
+    with pytest.raises(DataError, match="is a folder"):
+        train([Stream(9, 9, lambda: pytest.fail("read too early"))], tmp_path, method="ssr")
 
 
 def test_the_shipped_dictionaries_are_small():
