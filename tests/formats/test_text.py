@@ -51,6 +51,7 @@ SAVED = {
     "names in a comment": "# Columns: y x p time(ms)\n" + lines("{y} {x} {p} {t}e-3"),
     "long comments": "# a remark\n" * 200_000 + CLEAN,
     "title": "Recording 3 of 12,,,\n,,,\n" + CLEAN,
+    "title with numbers": "Take 2 of 3 on 12 March with a 346 by 260 sensor\n" + SECONDS,
     "title and no header": "Recorded on Monday morning\n" + SECONDS,
     "title that lists the columns": "Columns are t x y p\n" + SECONDS,
     "empty rows": CLEAN.replace("\n", "\n\n  \n,,,\n"),

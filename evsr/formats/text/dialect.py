@@ -50,7 +50,10 @@ class Dialect:
         return plain if _NUMBER.fullmatch(plain) else None
 
     def count_numbers(self, line: str) -> int:
-        return sum(self.number(cell) is not None or _is_grouped(cell) for cell in self.cells(line))
+        """How many cells are numbers; none in prose, where at least as many are words."""
+        cells = self.cells(line)
+        count = sum(self.number(cell) is not None or _is_grouped(cell) for cell in cells)
+        return 0 if self.separator == " " and 2 * count <= len(cells) else count
 
 
 def grouped(mark: str) -> re.Pattern[str]:
