@@ -1,8 +1,8 @@
 """Rebuild every shipped model from the simulator: `python -m evsr.training`."""
 
 from evsr.spatial.model_file import SHIPPED_FOLDER
-from evsr.training import dictionary, learned
+from evsr.training import dictionary, learned, temporal
 
 if __name__ == "__main__":
-    dictionary.build_shipped(SHIPPED_FOLDER)
-    learned.build_shipped(SHIPPED_FOLDER)
+    for trainer in (dictionary, learned, temporal):
+        trainer.build_shipped(SHIPPED_FOLDER)
