@@ -37,6 +37,8 @@ class Source:
         self.size: int | None = None
         self._pipe: io.FileIO | None = None
         self._told: set[str] = set()
+        self.left_out: dict[str, int] = {}
+        """What the latest pass has met besides events, by plural noun, where no header lists it."""
         self.is_pipe = name is not None and (name == "-" or not os.path.isfile(name))
         if name is None:
             return
@@ -165,6 +167,14 @@ class WriteOptions:
 def provenance(made: Stream | CountMaps) -> str:
     """One line of ASCII JSON for a header: the version and what affects the result, nothing else."""
     return json.dumps({"version": __version__, "steps": made.steps}, sort_keys=True)
+
+
+def steps_of(text: Any) -> tuple[dict[str, Any], ...]:
+    """The steps in such a line. They only inform, so one that is absent or was edited gives none."""
+    try:
+        return tuple(dict(step) for step in json.loads(text)["steps"])
+    except (TypeError, ValueError, KeyError, RecursionError):
+        return ()
 
 
 def records(source: Source, file: io.BufferedReader, size: int, count: int) -> Iterator[bytes]:

@@ -1,7 +1,6 @@
 """Headers made of comment lines, as AEDAT 1 to 3 and Prophesee's formats have them."""
 
 import io
-import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -9,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from evsr.events import MAX_TIME_US
-from evsr.formats.base import MAX_HEADER_BYTES, Replay, Source, records
+from evsr.formats.base import MAX_HEADER_BYTES, Replay, Source, records, steps_of
 
 _SAMPLE_BYTES = 24 << 10
 _TEXT = rb"[^\x00-\x08\x0a-\x1f\x7f]*+\r?"
@@ -45,12 +44,7 @@ class Header:
         return None if columns is None or rows is None else (columns, rows)
 
     def steps(self) -> tuple[dict[str, Any], ...]:
-        """The steps in our own `evsr` line. They only inform, so a line that was edited is passed over."""
-        try:
-            steps = json.loads(self.find(r"evsr:? (\{.*)") or "")["steps"]
-            return tuple(step for step in steps if isinstance(step, dict))
-        except (ValueError, KeyError, TypeError, RecursionError):
-            return ()
+        return steps_of(self.find(r"evsr:? (\{.*)"))
 
     def total(self, bytes_per_event: float) -> int | None:
         size = self.source.size

@@ -98,12 +98,18 @@ class _Reader:
             check_size(*self.size)
         except UsageError as error:
             raise source.error(f"{error}, with --sensor") from None
+        if not (options.sensor or recording.size):
+            source.notice(
+                "no sensor size is stored; assumed {}x{} from the events (--sensor sets it)".format(
+                    *self.size
+                )
+            )
 
     def chunks(self) -> Iterator[Events]:
         chunks = self._ordered(None)
         head = next(chunks, None)
         if head is None:
-            self._tell_repairs()
+            self._end_pass()
             return
         self._first_us = int(head.t[0])
         start_us, stop_us, shift_us = self.span()
@@ -117,9 +123,11 @@ class _Reader:
             yield Events(part.t + shift_us, part.x, part.y, part.p) if shift_us else part
             if last < len(chunk):
                 break
-        self._tell_repairs()
+        self._end_pass()
 
-    def _tell_repairs(self) -> None:
+    def _end_pass(self) -> None:
+        met = [f"{count:,} {noun}" for noun, count in self._source.left_out.items() if count]
+        self.report["other_streams"] = [*self._recording.others, *met]
         if late := self.report["late_events"]:
             self._source.notice(f"put {late:,} late events in order")
         if outside := self.report["outside_events"]:
@@ -193,7 +201,4 @@ class _Reader:
         width = height = 1
         for chunk in self._decoded(None):
             width, height = max(width, int(chunk.x.max()) + 1), max(height, int(chunk.y.max()) + 1)
-        self._source.notice(
-            f"no sensor size is stored; assumed {width}x{height} from the events (--sensor sets it)"
-        )
         return width, height

@@ -63,6 +63,8 @@ def run(job: Job, watch: Callable[[Stream], Stream] = lambda stream: stream) -> 
             api.write(meter.outputs(result), job.target, format=job.format, compression=job.compression)
         else:
             api.write_count_maps(result, job.target)
+    figures = meter.figures()
+    figures["events_in"] += sum(source.report.get("removed_events", {}).values())
     return {
         "command": job.command,
         "version": __version__,
@@ -77,7 +79,7 @@ def run(job: Job, watch: Callable[[Stream], Stream] = lambda stream: stream) -> 
         "parameters": {} if job.command == "convert" else result.steps[-1],
         "steps": list(result.steps),
         **source.report,
-        **meter.figures(),
+        **figures,
         "seconds": round(time.perf_counter() - began, 3),
     }
 

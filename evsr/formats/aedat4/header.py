@@ -1,9 +1,7 @@
 """The header: compression, the table's position, and XML that describes each stream."""
 
-import json
 import re
 import struct
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 from xml.etree import ElementTree
@@ -11,7 +9,7 @@ from xml.etree import ElementTree
 import flatbuffers
 
 from evsr.formats.aedat4 import flat
-from evsr.formats.base import MAX_HEADER_BYTES, Source
+from evsr.formats.base import MAX_HEADER_BYTES, Source, steps_of
 
 MAGIC = b"#!AER-DAT4.0\r\n"
 NO_TABLE = -1
@@ -53,9 +51,7 @@ class Channel:
 
     @property
     def steps(self) -> tuple[dict[str, Any], ...]:
-        with suppress(ValueError, TypeError, KeyError, RecursionError):
-            return tuple(dict(step) for step in json.loads(self.get("evsr"))["steps"])
-        return ()
+        return steps_of(self.get("evsr"))
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Events held in arrays, as NumPy and HDF5 files hold them: finding them, and reading them in blocks."""
 
-from evsr.formats.arrays.notes import PROVENANCE, left_out, steps_of, stored_size
+from evsr.formats.arrays.notes import PROVENANCE, left_out, stored_size
 from evsr.formats.arrays.rows import BLOCK_ROWS, Fetch, Rows, UnreadableError, read_rows
 from evsr.formats.arrays.search import Array, Column, Table, find_table, table_of
 
@@ -16,7 +16,6 @@ __all__ = [
     "find_table",
     "left_out",
     "read_rows",
-    "steps_of",
     "stored_size",
     "table_of",
 ]

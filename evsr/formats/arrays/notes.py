@@ -1,6 +1,5 @@
 """What a file of arrays says beside its events: the sensor's size, what made it, and what else it holds."""
 
-import json
 import re
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
@@ -38,14 +37,6 @@ def stored_size(source: Source, options: ReadOptions, width: Any, height: Any) -
             return None
         raise source.error(f"states a size of {size[0]}x{size[1]}, past the limits; give --sensor") from None
     return size
-
-
-def steps_of(text: Any) -> tuple[dict[str, Any], ...]:
-    """The steps in a provenance note; none if it is absent or not ours."""
-    try:
-        return tuple(dict(step) for step in json.loads(text)["steps"])
-    except (TypeError, ValueError, KeyError, RecursionError):
-        return ()
 
 
 def left_out(arrays: Mapping[str, "Array"], table: "Table") -> tuple[str, ...]:

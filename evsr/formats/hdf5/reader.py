@@ -20,11 +20,10 @@ from evsr.formats.arrays import (
     find_table,
     left_out,
     read_rows,
-    steps_of,
     stored_size,
 )
 from evsr.formats.arrays.notes import few
-from evsr.formats.base import ReadOptions, Recording, Source
+from evsr.formats.base import ReadOptions, Recording, Source, steps_of
 from evsr.formats.columns import choice_of
 from evsr.formats.hdf5 import storage
 from evsr.formats.hdf5.opening import attribute, failures, opened

@@ -22,11 +22,10 @@ from evsr.formats.arrays import (
     find_table,
     left_out,
     read_rows,
-    steps_of,
     stored_size,
     table_of,
 )
-from evsr.formats.base import MAX_HEADER_BYTES, ReadOptions, Recording, Source
+from evsr.formats.base import MAX_HEADER_BYTES, ReadOptions, Recording, Source, steps_of
 
 _MAX_ITEM_BYTES = 256
 
