@@ -12,8 +12,8 @@ from evsr.errors import UsageError
 A = TypeVar("A")
 B = TypeVar("B")
 
-# Past this the serial stages limit speed, and more work in flight only costs memory.
-_MOST_BY_DEFAULT = 8
+# Each thread holds work in memory; four keep every command within its stated bound.
+_MOST_BY_DEFAULT = 4
 
 _chosen: int | None = None
 
@@ -23,7 +23,7 @@ def cores() -> int:
 
 
 def set_threads(count: int | None) -> None:
-    """Set how many threads each pipeline stage may use. None, the default, is one per core, up to 8."""
+    """Set how many threads each pipeline stage may use. None, the default, is one per core, up to 4."""
     global _chosen
     if count is not None and count < 1:
         raise UsageError(f"threads must be at least 1, not {count}")

@@ -57,7 +57,7 @@ _THREADS = Option(
     type=click.IntRange(1, 256),
     metavar="N",
     callback=_set_threads,
-    help="Default: one per core; never changes the result.",
+    help="Default: one per core, up to 4; never changes the result.",
 )
 _WRITING = [
     Option(
