@@ -12,8 +12,8 @@ from evsr.temporal import Settings
 from evsr.temporal.background import survey
 from evsr.temporal.chance import generator
 from evsr.temporal.motion import Flow, Tracker
-from evsr.temporal.packing import MAX_SPAN_US
 from evsr.temporal.pacing import adaptive_sizes
+from evsr.temporal.packing import MAX_SPAN_US
 from evsr.windows import Window, windows
 
 _BLOCK_EVENTS = 1 << 17
@@ -76,7 +76,7 @@ def track(index: int, run: list[Window], settings: Settings, width: int, height:
     for k, (first, last) in enumerate(pairwise(edges)):
         bounds = (run[k].start_us, run[k].stop_us) if settings.window_us else _bounds(events.t, first, last)
         flows.append(tracker.follow(events[first:last], hot[first:last], *bounds))
-    rows = [tracker.rows(flow) for flow in flows]
+    rows = [flow.rows() for flow in flows]
     return Block(index, events, edges, flows, rows, hot, accompanied, chance)
 
 
@@ -86,27 +86,3 @@ def _bounds(t: np.ndarray, first: int, last: int) -> tuple[int, int]:
     following_us = int(t[last]) if last < len(t) else end_us
     close = following_us - end_us <= (end_us - start_us) // 8
     return start_us, max(following_us if close else end_us, end_us + 1)
-
-
-import os
-
-_REACH_PX = float(os.environ.get("R", 6.5))
-_CAP = float(os.environ.get("CAP", 1))
-
-
-def sources(block: Block) -> np.ndarray:
-    """Each event's velocity and reach, as `forecast` takes them."""
-    parts = []
-    for flow in block.flows:
-        duration_us = flow.stop_us - flow.start_us
-        share = _REACH_PX / np.clip(np.abs(flow.velocity) * duration_us, _REACH_PX / _CAP, 8 * _REACH_PX)
-        columns = (
-            flow.velocity.real,
-            flow.velocity.imag,
-            np.maximum(share * len(flow.region), 4),
-            share * duration_us,
-        )
-        parts.append(np.stack(columns, axis=1, dtype=np.float32).take(flow.region, axis=0))
-    rows = np.concatenate(parts)
-    rows[block.hot, 2] = 0
-    return rows

@@ -1,85 +1,109 @@
 """Each pixel's event rate through time, estimated from the events around it along the motion.
 
-Time is counted in input events here, so the estimate follows flicker and bursts and skips silence. Every
-event has a *reach*: the time it takes to travel a few pixels. The sensor is cut into tiles, and each tile's
-time into slices of a fraction of a reach. For one slice, the nearby events are carried along their motion
-to that instant and painted; a small network turns the paint around each pixel into events per reach.
-Only *strips*, runs of `WIDTH` pixels in a row, with a rate worth keeping are stored.
+Time is counted in input events here, so the estimate follows flicker and bursts and skips silence. A
+*reach* is the time that the scene takes, locally, to travel a few pixels. The sensor is cut into tiles, and
+each tile's time into slices of a quarter of a reach. Each slice is painted (`paint`) and turned into events
+per reach (`network`). Only strips with a rate are stored, and quiet tiles and times are never visited.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from evsr.events import Events
 from evsr.jit import kernel
-from evsr.temporal.lanes import WIDTH, above, load, positive, spread, sqrt, store
-from evsr.temporal.paint import *
-import os
+from evsr.temporal import paint as painting
+from evsr.temporal.blocks import Block
+from evsr.temporal.lanes import WIDTH
+from evsr.temporal.network import FEATURES, STRIPS, rate_strips
+from evsr.temporal.paint import BORDER, LEFT, LONG_REACHES, ROW, ROWS, TILE, TOP
 
-_E = lambda k, d: float(os.environ.get(k, d))
+_REACH_PX = 6.5
+_MOST_REACHES = 8  # In one window.
+_LEAST_REACH = 16  # In events.
+_SLICES_PER_REACH = 4
 
-FEATURES = 14
-HIDDEN = 8
-LEVELS_PER_ROOT = 32
-"""A rate is stored as one byte: its square root times this."""
-
-_GATE = _E("GATE", 0.6)
-_FLOOR = _E("FLOOR", 0.1)
-_SLICES_PER_REACH = _E("SL", 4)
-_MOST_CARRIED_PX = 16
-
-_LANE_NUMBERS = np.arange(WIDTH, dtype=np.float32)
+SLICE_DTYPE = np.dtype(
+    [("left", "i4"), ("top", "i4"), ("start", "f8"), ("length", "f8"), ("reach", "f8"), ("strips_end", "i8")]
+)
 
 
 class Forecast(NamedTuple):
-    """Slices, by tile and then by time, and their strips."""
-
     slices: np.ndarray
-    """Rows of: the tile's left and top, start, length, length in reaches, and the end of its strips."""
+    """`SLICE_DTYPE`, by tile and then by time."""
     places: np.ndarray
-    """Of each strip, its index among the tile's: by polarity, row and column."""
+    """Of each strip, its index among its tile's: by polarity, row and column."""
     levels: np.ndarray
     """`WIDTH` bytes for each strip."""
-    main: np.ndarray
-    """Of each event."""
+    main_events: int
 
 
 def forecast(
-    events: Events,
-    sources: np.ndarray,
+    block: Block,
     span: slice,
     size: tuple[int, int],
     threshold: int,
     weights: np.ndarray,
-    tap: np.ndarray | None = None,
+    features: np.ndarray | None = None,
 ) -> Forecast:
-    """Estimate the rates during `events[span]`; the other events are context.
+    """Estimate the rates during `block.events[span]`; the block's other events are context.
 
-    `sources` has a float32 row per event: vx and vy in px/µs, its reach in events, or 0 to leave it out,
-    and its reach in µs. `tap`, for training, receives the features of as many strips as it has room for.
+    Pixels and events are main where the trajectories within two pixels hold `threshold` events.
+    `features`, for training, receives those of each strip.
     """
-    columns = -(-size[0] // TILE)
-    margin = int(LONG_REACHES * sources[:, 2].max())
-    first, last = max(span.start - margin, 0), min(span.stop + margin, len(events))
-    edges, members = _by_tile(events.x, events.y, sources, first, last, columns, -(-size[1] // TILE))
-    tap = np.empty(0, np.float32) if tap is None else tap
-    job = (span.start, span.stop, *size, threshold)
-    return Forecast(*_scan(events.columns, sources, edges, members, job, weights, tap, blank()))
+    events = block.events
+    sources = np.empty((len(events), 4), np.float32)
+    for flow, first in zip(block.flows, block.edges, strict=False):
+        regions = flow.region, flow.grid.centres, flow.velocity, flow.spin
+        _fill_sources(
+            events.x[first:], events.y[first:], *regions, flow.stop_us - flow.start_us, sources[first:]
+        )
+    margin = int(LONG_REACHES * sources[span, 2].max())
+    context = max(span.start - margin, 0), min(span.stop + margin, len(events))
+    tiles = _by_tile(events.x, events.y, block.hot, sources, *context, *(-(-side // TILE) for side in size))
+    features = np.empty((1, FEATURES, WIDTH), np.float32) if features is None else features
+    job = span.start, span.stop, *size, min(threshold, len(events) + 1)
+    return Forecast(*_scan(events.columns, sources, *tiles, job, weights, features, painting.blank()))
+
+
+@kernel(fastmath=True)
+def _fill_sources(
+    x: np.ndarray,
+    y: np.ndarray,
+    region: np.ndarray,
+    centres: np.ndarray,
+    velocity: np.ndarray,
+    spin: np.ndarray,
+    duration_us: int,
+    sources: np.ndarray,
+) -> None:
+    """For each of a window's events: its velocity in x and y, and its reach in events and in µs."""
+    for i, at in enumerate(region):
+        vx = velocity[at].real - spin[at] * (y[i] + 0.5 - centres[at].imag)
+        vy = velocity[at].imag + spin[at] * (x[i] + 0.5 - centres[at].real)
+        share = 1 / min(max(np.sqrt(vx * vx + vy * vy) * duration_us / _REACH_PX, 1), _MOST_REACHES)
+        sources[i, 0], sources[i, 1] = vx, vy
+        sources[i, 2], sources[i, 3] = max(share * len(region), _LEAST_REACH), share * duration_us
 
 
 @kernel(fastmath=True)
 def _by_tile(
-    x: np.ndarray, y: np.ndarray, sources: np.ndarray, first: int, last: int, columns: int, rows: int
+    x: np.ndarray,
+    y: np.ndarray,
+    hot: np.ndarray,
+    sources: np.ndarray,
+    first: int,
+    last: int,
+    columns: int,
+    rows: int,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For each tile, the events that can paint on it or its border, in time order."""
+    """For each tile, the events that can be carried onto it or its border, in time order."""
     edges, members = np.zeros(columns * rows + 2, np.int64), np.empty(0, np.int32)
-    for filling in (False, True):
+    for filling in range(2):
         for i in range(first, last):
-            if sources[i, 2] == 0:
+            if hot[i]:
                 continue
-            across = BORDER + int(min(abs(sources[i, 0]) * sources[i, 3] * LONG_REACHES, _MOST_CARRIED_PX))
-            down = BORDER + int(min(abs(sources[i, 1]) * sources[i, 3] * LONG_REACHES, _MOST_CARRIED_PX))
+            across = BORDER + int(LONG_REACHES * min(abs(sources[i, 0]) * sources[i, 3], _REACH_PX))
+            down = BORDER + int(LONG_REACHES * min(abs(sources[i, 1]) * sources[i, 3], _REACH_PX))
             left, right = max(x[i] - across, 0) // TILE, min((x[i] + across) // TILE + 1, columns)
             for row in range(max(y[i] - down, 0) // TILE, min((y[i] + down) // TILE + 1, rows)):
                 for tile in range(row * columns + left, row * columns + right):
@@ -94,181 +118,122 @@ def _by_tile(
 
 
 @kernel
-def _with_room(array: np.ndarray, needed: int) -> np.ndarray:
-    grown = np.empty(2 * needed, array.dtype)
+def _scan(
+    events: tuple,
+    sources: np.ndarray,
+    edges: np.ndarray,
+    members: np.ndarray,
+    job: tuple,
+    weights: np.ndarray,
+    features: np.ndarray,
+    paint: np.ndarray,
+) -> tuple:
+    t = events[0]
+    start, stop, width, height, threshold = job
+    palette = np.empty((len(t) // WIDTH + 1) * painting.GROUP, np.float32)
+    mass, scratch = np.zeros(2 * ROWS, np.float32), np.empty(painting.SCRATCH, np.float32)
+    slices, places = np.empty(4096, SLICE_DTYPE), np.empty(2 * (stop - start), np.uint8)
+    levels = np.empty(len(places) * WIDTH, np.uint8)
+    count = strips = main_events = np.int64(0)
+    for tile in range(len(edges) - 1):
+        own = members[edges[tile] : edges[tile + 1]]
+        top, left = divmod(tile, -(-width // TILE))
+        left, top = left * TILE, top * TILE
+        painting.fill_palette(palette, events, sources, own, left, top)
+        now, reach = _next_slice(own, sources, float(start), threshold)
+        while now < stop:
+            length = min(reach / _SLICES_PER_REACH, stop - now)
+            middle = now + length / 2
+            around = _before(own, middle - LONG_REACHES * reach), _before(own, middle + LONG_REACHES * reach)
+            instant, gains = (
+                (middle, t[int(middle)] - t[0], reach),
+                _gains(middle / reach, (len(t) - middle) / reach),
+            )
+            painting.apply(paint, mass, scratch, palette, around, instant, gains)
+            if strips + STRIPS > len(places):
+                places, levels = (
+                    _grown(places, 2 * strips + STRIPS),
+                    _grown(levels, (2 * strips + STRIPS) * WIDTH),
+                )
+            if count == len(slices):
+                slices = _grown(slices, 2 * count)
+            least, room = (threshold - 0.999) * gains[1], (width - left, height - top)
+            end = rate_strips(paint, mass, room, least, weights, features, places, levels, strips)
+            row = slices[count]
+            row.left, row.top, row.start, row.length, row.reach, row.strips_end = (
+                left,
+                top,
+                now,
+                length,
+                reach,
+                end,
+            )
+            count, strips = count + (end > strips), end
+            main_events += _supported(
+                paint, events, own[_before(own, now) : _before(own, now + length)], left, top, least
+            )
+            painting.wipe(paint, mass)
+            now, reach = _next_slice(own, sources, now + length, threshold)
+    return slices[:count], places[:strips], levels[: strips * WIDTH], main_events
+
+
+@kernel
+def _before(own: np.ndarray, now: float) -> int:
+    """How many of a tile's events come before this time."""
+    low, size = 0, len(own)
+    while size > 1:
+        low += size // 2 * (own[low + size // 2 - 1] < now)
+        size -= size // 2
+    return low + (size > 0 and own[low] < now)
+
+
+@kernel
+def _next_slice(own: np.ndarray, sources: np.ndarray, now: float, threshold: int) -> tuple[float, float]:
+    """The first time from `now` with `threshold` events close enough to paint, and the reach there."""
+    if len(own) < threshold:
+        return np.inf, 1.0
+    current = _before(own, now)
+    nearest = own[max(current - 8, 0) : current + 8]
+    pace = 0.0
+    for i in nearest:
+        pace += 1 / sources[i, 2]
+    reach = len(nearest) / pace
+    enough = _before(own, now - LONG_REACHES * reach) + threshold - 1
+    if enough >= len(own):
+        return np.inf, reach
+    return max(now, own[enough] - LONG_REACHES * reach), reach
+
+
+@kernel
+def _gains(past: float, future: float) -> tuple[float, float]:
+    """What makes up for the part of NEAR's and LONG's weight that falls beyond the ends of the block."""
+    near = long = 0.0
+    for reaches in (past, future):
+        near += 0.5 - 0.5 * max(1 - reaches, 0) ** 2
+        share = min(reaches / LONG_REACHES, 1)
+        long += 0.75 * share - 0.25 * share**3
+    return 1 / near, 1 / long
+
+
+@kernel
+def _supported(paint: np.ndarray, events: tuple, own: np.ndarray, left: int, top: int, least: float) -> int:
+    """How many of these events are on the tile and main."""
+    _, x, y, p = events
+    count = 0
+    for i in own:
+        if 0 <= x[i] - left < TILE and 0 <= y[i] - top < TILE:
+            at = (p[i] * ROWS + y[i] - top + TOP) * ROW + x[i] - left + LEFT
+            total = np.float32(0)
+            for row in range(at - 2 * ROW, at + 3 * ROW, ROW):
+                for cell in range(5):
+                    total += paint[np.uint64(painting.LONG + row + cell - 2)]
+            count += total > least
+    return count
+
+
+@kernel
+def _grown(array: np.ndarray, length: int) -> np.ndarray:
+    grown = np.empty(length, array.dtype)
     for i in range(len(array)):
         grown[i] = array[i]
     return grown
-
-
-@kernel
-def _scan(events, sources, edges, members, job, weights, tap, paint):
-    t, x, y, p = events
-    start, stop, width, height, threshold = job
-    columns = -(-width // TILE)
-    mass, features = np.zeros(2 * ROWS, np.float32), np.zeros(FEATURES * WIDTH, np.float32)
-    slices, places = np.empty(6 * 4096), np.empty(8 * (stop - start), np.uint8)
-    levels, main = np.empty(len(places) * WIDTH, np.uint8), np.zeros(len(t), np.bool_)
-    palette, scratch = np.empty((len(t) // WIDTH + 1) * FIELDS, np.float32), np.empty(8 * WIDTH, np.float32)
-    slice_count = strips = np.int64(0)
-    for tile in range(len(edges) - 1):
-        own = members[edges[tile] : edges[tile + 1]]
-        left, top = tile % columns * TILE, tile // columns * TILE
-        now, oldest, current, newest = float(start), 0, 0, 0
-        fill_palette(palette, events, sources, own, left, top)
-        while now < stop:
-            while oldest < len(own) and own[oldest] + LONG_REACHES * sources[own[oldest], 2] <= now:
-                oldest += 1
-            if oldest + threshold > len(own):
-                break
-            enough = own[oldest + threshold - 1]
-            now = max(now, enough - LONG_REACHES * sources[enough, 2])
-            if now >= stop:
-                break
-            while current < len(own) and own[current] < now:
-                current += 1
-            reach = float(sources[own[min(current, len(own) - 1)], 2])
-            length = min(reach / _SLICES_PER_REACH, stop - now)
-            middle = now + length / 2
-            while newest < len(own) and own[newest] - LONG_REACHES * sources[own[newest], 2] < middle:
-                newest += 1
-            apply(
-                paint, mass, scratch, palette, oldest, newest, middle, t[min(int(middle), len(t) - 1)] - t[0]
-            )
-            if strips + 4 * TILE > len(places):
-                places, levels = (
-                    _with_room(places, strips + 4 * TILE),
-                    _with_room(levels, (strips + 4 * TILE) * WIDTH),
-                )
-            before = strips
-            strips = _rate_strips(
-                paint,
-                mass,
-                width - left,
-                height - top,
-                threshold,
-                weights,
-                features,
-                tap,
-                places,
-                levels,
-                strips,
-            )
-            while current < len(own) and own[current] < now + length:
-                i = own[current]
-                if 0 <= x[i] - left < TILE and 0 <= y[i] - top < TILE:
-                    at = (p[i] * ROWS + y[i] - top + TOP) * ROW + x[i] - left + LEFT
-                    main[i] = support(paint, at) > threshold - 1
-                current += 1
-            wipe(paint, mass)
-            if strips > before:
-                if 6 * slice_count == len(slices):
-                    slices = _with_room(slices, len(slices))
-                for field, value in enumerate(
-                    (float(left), float(top), now, length, length / reach, float(strips))
-                ):
-                    slices[6 * slice_count + field] = value
-                slice_count += 1
-            now += length
-    return slices[: 6 * slice_count].reshape(slice_count, 6), places[:strips], levels[: strips * WIDTH], main
-
-
-@kernel(forceinline=True)
-def _pair(paint, at, step):
-    return load(paint, at - step) + load(paint, at + step)
-
-
-@kernel(forceinline=True)
-def _box(paint, at):
-    straight = load(paint, at) + _pair(paint, at, 1) + _pair(paint, at, ROW)
-    return straight + _pair(paint, at, ROW - 1) + _pair(paint, at, ROW + 1)
-
-
-@kernel
-def _rate_strips(paint, mass, width, height, threshold, weights, features, tap, places, levels, strips):
-    zero = spread(0.0)
-    limit = threshold - 1 + 1e-3
-    for side in range(2):
-        boxed = 0
-        for y in range(min(TILE, height)):
-            row = side * ROWS + y + TOP
-            nearby = np.float32(0)
-            for other in range(row - 3, row + 3):
-                nearby += mass[np.uint32(other)]
-            if nearby <= max(limit, _GATE):
-                continue
-            for at in range(max(boxed, row - 3) * ROW, (row + 4) * ROW, WIDTH):
-                store(paint, NEAR_BOX + at, _box(paint, NEAR + at))
-                store(paint, LONG_BOX + at, _box(paint, LONG + at))
-            boxed = row + 4
-            for x in range(0, min(TILE, width), WIDTH):
-                at = row * ROW + LEFT + x
-                corners = _pair(paint, LONG_BOX + at, ROW - 1) + _pair(paint, LONG_BOX + at, ROW + 1)
-                gate = above(corners * spread(0.5), spread(limit))
-                gate = gate * above(load(paint, LONG_BOX + at), spread(_GATE))
-                if positive(gate) == 0:
-                    continue
-                _describe(paint, at, at + (1 - 2 * side) * SIDE, corners, features)
-                rate = max(_network(features, weights) - spread(_FLOOR), zero) * gate
-                level = min(sqrt(rate) * spread(LEVELS_PER_ROOT) + spread(0.5), spread(255.0))
-                if positive(rate):
-                    store(levels, strips * WIDTH, level * above(spread(width - x), load(_LANE_NUMBERS, 0)))
-                    places[strips] = ((side * TILE + y) * TILE + x) // WIDTH
-                    if (strips + 1) * len(features) <= len(tap):
-                        for k in range(len(features)):
-                            tap[strips * len(features) + k] = features[k]
-                    strips += 1
-    return strips
-
-
-@kernel(forceinline=True)
-def _line(paint, at, step):
-    close = _pair(paint, LONG + at, step) + _pair(paint, LONG + at, 2 * step)
-    return close + _pair(paint, LONG_BOX + at, 3 * step) * spread(0.2)
-
-
-@kernel(forceinline=True)
-def _describe(paint, at, opposite, corners, features):
-    level, upright, falling, rising = (
-        _line(paint, at, 1),
-        _line(paint, at, ROW),
-        _line(paint, at, ROW + 1),
-        _line(paint, at, ROW - 1),
-    )
-    near, box, far = NEAR + at, NEAR_BOX + at, LONG_BOX + at
-    values = (
-        load(paint, near),
-        _pair(paint, near, 1) + _pair(paint, near, ROW),
-        load(paint, box),
-        _pair(paint, box, ROW - 1) + _pair(paint, box, ROW + 1),
-        load(paint, LONG + at),
-        load(paint, far),
-        corners,
-        _pair(paint, far, 3)
-        + _pair(paint, far, 3 * ROW)
-        + _pair(paint, far, 3 * ROW + 3)
-        + _pair(paint, far, 3 * ROW - 3),
-        max(max(level, upright), max(falling, rising)),
-        min(min(level, upright), min(falling, rising)),
-        _box(paint, NEAR + opposite),
-        load(paint, NOW + at),
-        load(paint, STILL + at),
-        load(paint, STILL + opposite),
-    )
-    for k in range(FEATURES):
-        store(features, k * WIDTH, values[k])
-
-
-@kernel(forceinline=True)
-def _network(features, weights):
-    rate = zero = spread(0.0)
-    for unit in range(0, HIDDEN, 4):  # Four sums at once hide the latency of each.
-        a, b = spread(weights[unit, FEATURES]), spread(weights[unit + 1, FEATURES])
-        c, d = spread(weights[unit + 2, FEATURES]), spread(weights[unit + 3, FEATURES])
-        for k in range(FEATURES):
-            value = load(features, k * WIDTH)
-            a, b = a + value * spread(weights[unit, k]), b + value * spread(weights[unit + 1, k])
-            c, d = c + value * spread(weights[unit + 2, k]), d + value * spread(weights[unit + 3, k])
-        for k, total in enumerate((a, b, c, d)):
-            rate = rate + max(total, zero) * spread(weights[unit + k, FEATURES + 1])
-    return rate

@@ -14,21 +14,23 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 WIDTH = 16
+Lanes = Any
+"""For annotations: Python has no value of this type."""
 
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _BYTES = ir.VectorType(ir.IntType(8), WIDTH)
 _INTEGERS = ir.VectorType(ir.IntType(32), WIDTH)
 
 
-class Lanes(types.Type):
+class _LanesType(types.Type):
     def __init__(self) -> None:
         super().__init__("Lanes")
 
 
-_LANES = Lanes()
+_LANES = _LanesType()
 
 
-@register_model(Lanes)
+@register_model(_LanesType)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Any) -> None:
         super().__init__(manager, kind, _FLOATS)

@@ -11,7 +11,7 @@ from evsr.temporal.contrast import canvas_for
 
 _FIRST_EVENTS = 1024
 _LEAST_EVENTS = 256
-_PERSISTENCE = [0.3]
+_PERSISTENCE = 0.3
 _PARTS = 8
 _SILENCE_US = 100_000
 
@@ -28,7 +28,7 @@ def adaptive_sizes(events: Events, hot: np.ndarray, side: int, limit: int) -> li
         count = _steady_count(events.t[first : first + wanted])
         span = slice(first, first + count)
         persistence = _persistence(events.x[span], events.y[span], signs[span], canvas)
-        growth = min(max(persistence / _PERSISTENCE[0], 0.6), 2.0)
+        growth = min(max(persistence / _PERSISTENCE, 0.6), 2.0)
         size = int(min(max(count * growth, size / 2, _LEAST_EVENTS), limit))
         tries += 1
         too_short = growth > 1.4 and count == wanted < min(left, limit)

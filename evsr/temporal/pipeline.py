@@ -8,16 +8,17 @@ import numpy as np
 from evsr.errors import notice
 from evsr.events import Events, Stream
 from evsr.parallel import ordered_map
+from evsr.spatial.model_file import shipped_model
 from evsr.temporal import Settings, sharpness
-from evsr.temporal.blocks import Block, runs, sources, track
+from evsr.temporal.blocks import Block, runs, track
 from evsr.temporal.budget import Budget, most_added
 from evsr.temporal.chance import generator
+from evsr.temporal.diffusion import diffuse
+from evsr.temporal.forecast import forecast
+from evsr.temporal.network import FEATURES, HIDDEN
 from evsr.temporal.packing import merge
 from evsr.temporal.sampling import sample
 from evsr.temporal.trajectories import trace
-from evsr.temporal.diffusion import diffuse
-from evsr.temporal.forecast import FEATURES, HIDDEN, forecast
-from evsr.spatial.model_file import shipped_model
 
 _PIECE_ADDED = 1 << 19
 _TOLERANCE = 0.05
@@ -89,8 +90,8 @@ def _diffused(piece: _Piece, settings: Settings, size: tuple[int, int]) -> tuple
     """The piece's new events, packed and in any order, and how many of its own events are main."""
     block = piece.block
     weights = shipped_model("temporal").array("weights", HIDDEN, FEATURES + 2)
-    rates = forecast(block.events, sources(block), piece.span, size, settings.main_threshold, weights)
-    main = int(np.count_nonzero(rates.main))
+    rates = forecast(block, piece.span, size, settings.main_threshold, weights)
+    main = rates.main_events
     quota = min(int(piece.quotas.sum()), most_added(main, settings.rate))
     return diffuse(rates, block.events.t, quota, piece.random(settings.seed)), main
 

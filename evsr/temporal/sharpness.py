@@ -17,7 +17,7 @@ def compare(given: Events, added: Events, flow: Flow, area: int, rng: np.random.
 
 def _measure(events: Events, flow: Flow, area: int) -> tuple[float, float]:
     """The signed image's variance and mean squared gradient, from its occupied pixels alone."""
-    moved = flow.velocity[flow.regions(events)] * ((flow.start_us + flow.stop_us) // 2 - events.t)
+    moved = flow.velocity[flow.grid.regions(events, flow.middle_us, flow.whole)] * (flow.middle_us - events.t)
     x, y = (np.floor(at + 0.5).astype(np.int64) for at in (events.x + moved.real, events.y + moved.imag))
     pixels, members = np.unique((y << 24) + x, return_inverse=True)
     image = np.bincount(members, 2.0 * events.p - 1)

@@ -7,9 +7,11 @@ import numpy as np
 from evsr.events import Events, Stream
 from evsr.spatial.model_file import save_model
 from evsr.temporal import Settings
-from evsr.temporal.blocks import runs, sources, track
-from evsr.temporal.forecast import FEATURES, HIDDEN, TILE, forecast
+from evsr.temporal.blocks import runs, track
+from evsr.temporal.forecast import forecast
 from evsr.temporal.lanes import WIDTH
+from evsr.temporal.network import FEATURES, HIDDEN
+from evsr.temporal.paint import TILE
 from evsr.training.scenes import Layer, Scene, disc, plain, texture
 from evsr.training.simulator import Sensor, record
 
@@ -66,21 +68,20 @@ def _examples(stream: Stream, rng: np.random.Generator) -> np.ndarray:
     block = track(0, next(runs(sparse, _SETTINGS)), _SETTINGS, *_SIZE)
     everywhere = np.zeros((HIDDEN, FEATURES + 2), np.float32)
     everywhere[0, FEATURES:] = 1
-    tap = np.empty((300_000, FEATURES, WIDTH), np.float32)
+    features = np.empty((1 << 18, FEATURES, WIDTH), np.float32)
     span = slice(0, len(block.events))
-    found = forecast(block.events, sources(block), span, _SIZE, 2, everywhere, tap.ravel())
-    strips = rng.integers(0, min(len(found.places), len(tap)), _STRIPS_PER_SCENE)
-    left, top, start, length, reaches, _ = found.slices[found.slices[:, 5].searchsorted(strips, "right")].T[
-        ..., None
-    ]
+    found = forecast(block, span, _SIZE, 2, everywhere, features)
+    strips = rng.integers(0, len(found.places), _STRIPS_PER_SCENE)
+    of_strip = found.slices[found.slices["strips_end"].searchsorted(strips, "right"), None]
+    left, top, start, length, reach = (of_strip[name] for name in ("left", "top", "start", "length", "reach"))
     pixel = found.places[strips, None].astype(int) * WIDTH + np.arange(WIDTH)
     wanted = _pixel_key(left + pixel % TILE, top + pixel // TILE % TILE, pixel // TILE**2) + start
     dropped = events[~keep & (events.t <= block.events.t[-1])]
     clock = np.interp(dropped.t, block.events.t, np.arange(len(block.events)))
     keys = np.sort(_pixel_key(dropped.x, dropped.y, dropped.p) + clock)
     counts = keys.searchsorted(wanted + length) - keys.searchsorted(wanted)
-    exposure = np.broadcast_to(reaches * (1 - share) / share, counts.shape)
-    rows = np.dstack([tap[strips].transpose(0, 2, 1), counts, exposure])
+    exposure = np.broadcast_to(length / reach * (1 - share) / share, counts.shape)
+    rows = np.dstack([features[strips].transpose(0, 2, 1), counts, exposure])
     return rows[found.levels.reshape(-1, WIDTH)[strips] > 0].astype(np.float32)
 
 
