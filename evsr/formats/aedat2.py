@@ -9,7 +9,7 @@ from evsr.errors import DamageError
 from evsr.events import Events, Stream
 from evsr.formats.base import ReadOptions, Recording, Source, Target, WriteOptions, provenance
 from evsr.formats.clock import Clock
-from evsr.formats.headers import Header, read_header, report_left_out
+from evsr.formats.headers import Header, read_header
 from evsr.formats.jaer_chips import DVS128, DVS1280, Chip, chip_behind, chip_holding, chip_named, fits_dvs128
 from evsr.formats.limits import fit_to_clock, refuse_misread_gaps, refuse_size
 from evsr.formats.ordering import LATE_US
@@ -19,6 +19,7 @@ _RECORDS = {
     "2.0": np.dtype([("address", ">u4"), ("t", ">u4")]),
 }
 _END = "#End Of ASCII Header"
+_IMU_RECORDS = 7
 _MINUTE_US = 60_000_000
 
 
@@ -84,12 +85,11 @@ def _decode(
         if bits_used & chip.other_bits:
             pixels = addresses & chip.other_bits == 0
             others.update(_count_others(addresses[~pixels], chip))
+            header.source.left_out = {**others, "IMU samples": -(-others["IMU samples"] // _IMU_RECORDS)}
             addresses, t = addresses[pixels], t[pixels]
         yield chip.decode(addresses, t)
         if too_wide:
             raise header.source.error("began as a DVS128 recording, but an address is too wide", DamageError)
-    others["IMU samples"] = -(-others["IMU samples"] // 7)  # Each is seven records.
-    report_left_out(header.source, others)
 
 
 def _count_others(addresses: np.ndarray, chip: Chip) -> dict[str, int]:

@@ -12,7 +12,7 @@ import numpy as np
 from evsr.errors import DamageError
 from evsr.events import Events
 from evsr.formats.base import ReadOptions, Recording, Source
-from evsr.formats.headers import Header, read_header, report_left_out
+from evsr.formats.headers import Header, read_header
 from evsr.formats.jaer_chips import chip_named
 
 _END = "#!END-HEADER"
@@ -72,7 +72,7 @@ def _choose(source: Source, cameras: dict[int, str], wanted: str | None) -> int 
 
 def _decode(header: Header, camera: int | None, count: int) -> Iterator[Events]:
     """Packets are small, so they are gathered before numpy sees them."""
-    others = Counter[str]()
+    others = header.source.left_out = Counter[str]()
     held, held_overflow = bytearray(), 0
     try:
         with header.reopen() as file:
@@ -85,7 +85,6 @@ def _decode(header: Header, camera: int | None, count: int) -> Iterator[Events]:
         yield _unpack(held, held_overflow, others)
         raise
     yield _unpack(held, held_overflow, others)
-    report_left_out(header.source, others)
 
 
 def _event_bytes(

@@ -34,6 +34,8 @@ def read(source: Source, options: ReadOptions) -> Recording:
         raise source.error(f"is Event Stream version {major}, not 2; convert it with the tool that wrote it")
     if kind != _DVS:
         raise source.error(f"holds {_OTHER_TYPES.get(kind, 'unknown')} events; only DVS events can be read")
+    if not height:
+        raise source.error("its header gives a height of 0, so no row can be placed; the file is corrupt")
     block_bytes = _RECORD.itemsize * options.chunk_size
     total = None if source.size is None else (source.size - _HEADER.size) // _RECORD.itemsize
     return Recording(

@@ -2,7 +2,6 @@
 
 import io
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -99,9 +98,3 @@ def _header_length(data: bytes, marker: bytes, end: bytes, file_size: int | None
     else:
         genuine = len(text) - last > 4 or (file_size is not None and (file_size - len(text)) % 8 == 0)
     return len(text) if genuine or _EVIDENT_TEXT.fullmatch(text, last) else last
-
-
-def report_left_out(source: Source, counts: Counter[str]) -> None:
-    """Say in one line what a finished pass met besides events. Keys are plural nouns."""
-    if parts := [f"{count:,} {what}" for what, count in counts.items() if count]:
-        source.notice(f"left out {', '.join(parts)}")

@@ -8,7 +8,7 @@ from evsr.events import Events, Stream
 from evsr.formats import evt2, evt3
 from evsr.formats.base import ReadOptions, Recording, Source, Target, WriteOptions, provenance
 from evsr.formats.evt_words import MOST_WRAPS
-from evsr.formats.headers import Header, read_header, report_left_out
+from evsr.formats.headers import Header, read_header
 from evsr.formats.limits import USE_ANOTHER, fit_to_clock, refuse_size
 
 _VERSIONS = {"evt2": "2.0", "evt21": "2.1", "evt3": "3.0"}
@@ -87,12 +87,12 @@ def _decode(
     header: Header, decoder: evt2.Decoder | evt3.Decoder, offset_us: int, count: int
 ) -> Iterator[Events]:
     words = max(1, min(4 * count, _MOST_BLOCK_BYTES) // decoder.word_bytes)
+    header.source.left_out = decoder.left_out
     for block in header.records(decoder.word_bytes, words):
         events = decoder.decode(block)
         if offset_us:
             events.t += offset_us
         yield events
-    report_left_out(header.source, decoder.left_out)
 
 
 def write(stream: Stream, target: Target, options: WriteOptions) -> None:

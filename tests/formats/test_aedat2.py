@@ -52,6 +52,12 @@ def test_frames_imu_and_triggers_are_left_out_and_counted(path, caplog):
     assert evsr.read(path.with_name("b.aedat")).to_array().tolist() == [(5, 345, 259, 1)]
 
 
+def test_a_range_also_says_what_was_left_out(path, caplog):
+    path.write_bytes(aedat2([(0x400, 0), *((0, t * 1_000_000) for t in range(9))], DAVIS346))
+    evsr.write(evsr.read(path, stop_us=1, chunk_size=1), path.with_name("b.aedat"))
+    assert caplog.messages == [f"{path}: left out 1 triggers"]
+
+
 def test_a_dvs128_sync_pulse_is_not_a_pixel(path):
     rows, _ = read_in_any_chunks(path, aedat2([(0x8000, 1), (1 << 31, 2), (1, 3)], DVS128))
     assert rows == [(3, 127, 127, 0)]

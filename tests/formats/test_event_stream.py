@@ -38,3 +38,8 @@ def test_a_long_sparse_file_is_the_same_once_the_loop_is_compiled(path):
 def test_other_types_and_versions_are_refused(path, data, said):
     with pytest.raises(evsr.DataError, match=f"(holds|version) {said}"):
         read_in_any_chunks(path, data)
+
+
+def test_a_height_of_0_is_refused_even_with_a_sensor(path):
+    with pytest.raises(evsr.DataError, match="height of 0"):
+        read_in_any_chunks(path, event_stream(es_event(1, 2, 3, 1), (9, 0)), sensor=(9, 9))

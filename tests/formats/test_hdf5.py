@@ -163,13 +163,15 @@ def test_frames_are_reported_as_left_out(path, tmp_path, caplog):
     assert "left out 3 frames" in caplog.text
 
 
-@pytest.mark.parametrize("damage", ["heap entry of no size", "type of no kind"])
+@pytest.mark.parametrize("damage", ["heap entry of no size", "length of 4 GB", "type of no kind"])
 def test_a_corrupt_text_attribute_neither_hangs_nor_crashes(damage, path):
     build(path, {"CD/events": COMPOUND}, {"geometry": "61x37"})
     data = bytearray(path.read_bytes())
     if damage == "heap entry of no size":
         at = data.index(b"61x37") + 8
         data[at : at + 16] = bytes(16)
+    elif damage == "length of 4 GB":
+        data[data.index(b"\x05\0\0\0" + data.index(b"GCOL").to_bytes(8, "little")) + 3] = 0xFF
     else:
         data[data.index(b"\x19\x01", data.index(b"geometry")) + 1] = 0x0F
     path.write_bytes(data)
@@ -177,6 +179,13 @@ def test_a_corrupt_text_attribute_neither_hangs_nor_crashes(damage, path):
     said = subprocess.check_output([sys.executable, "-c", script, path], stderr=subprocess.STDOUT, timeout=30)
     assert b"is corrupt" in said or b"no sensor size" in said
     assert np.array_equal(read(path, sensor=SIZE), EVENTS)
+
+
+def test_blosc_without_its_settings_is_refused(path):
+    build(path, columns("events"), **hdf5plugin.Blosc())
+    path.write_bytes(path.read_bytes().replace(b"\x07\0blosc", b"\0\0blosc"))
+    script = "import evsr, sys\ntry: evsr.read(sys.argv[1])\nexcept evsr.DataError as error: print(error)"
+    assert b"Blosc settings" in subprocess.check_output([sys.executable, "-c", script, path], timeout=30)
 
 
 def test_text_beside_the_events_is_not_read(path):

@@ -117,3 +117,11 @@ def test_start_does_not_skip_over_a_clock_that_restarts(tmp_path):
     np.save(tmp_path / "a.npy", np.concatenate([EVENTS, EVENTS, EVENTS]))
     with pytest.raises(DataError, match="--disorder"):
         read(tmp_path / "a.npy", start_us=58_000_000)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_signalling_nan_is_one_error_and_no_warning():
+    table = np.column_stack([np.arange(50) * 1000.0, np.arange(50) % 7, np.arange(50) % 5, np.arange(50) % 2])
+    table.view(np.uint64)[20, 1] = 0x7FF0_0000_0000_0001
+    with pytest.raises(evsr.DataError, match="nan"):
+        evsr.read(table, time_unit="us").to_array()

@@ -1,7 +1,7 @@
 """Feed damaged files to `evsr.read`: `python -m tests.fuzz [--inputs N] [--seed N] [PARSER ...]`.
 
-A finding is anything but valid events or a one-line EvsrError: another exception, a warning, noise on
-stderr, a crash, or too much time or memory. The first input for each kind is kept, and the exit status is 1.
+A finding is anything but valid events or a one-line EvsrError: another exception, a warning, printed
+noise, a crash, or too much time or memory. The first input for each kind is kept, and the exit status is 1.
 """
 
 import argparse
@@ -62,6 +62,7 @@ class Campaign:
 
     def work(self, seed):
         os.dup2(os.open(self.noise, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND), 2)
+        os.dup2(2, 1)
         if sys.platform == "linux":
             resource.setrlimit(resource.RLIMIT_AS, (ADDRESS_BYTES, ADDRESS_BYTES))
 

@@ -39,7 +39,8 @@ class Clues:
 def decide(source: Source, options: ReadOptions, clues: Clues) -> Layout:
     """Options decide first, then names, then values; what only the values say is reported."""
     with np.errstate(invalid="ignore", over="ignore"):
-        sample = [np.asarray(column, np.float64) for column in clues.sample]
+        # Adding 0 quiets a signalling NaN, which would warn in each later step.
+        sample = [np.asarray(column, np.float64) + 0.0 for column in clues.sample]
     assumed = []
     order = _chosen_order(source, choice_of(options.columns), clues.names)
     if order is None:

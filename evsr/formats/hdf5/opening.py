@@ -5,6 +5,7 @@ import re
 import struct
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import accumulate
 from typing import Any
 
 import h5py
@@ -19,6 +20,8 @@ FAILURES = (OSError, KeyError, ValueError, TypeError, RuntimeError, OverflowErro
 # Room for one chunk of each column, however large, so that none is inflated twice.
 _CACHE = {"rdcc_nslots": 5, "rdcc_nbytes": MAX_CHUNK_BYTES}
 _HEAP_ENTRY = struct.Struct("<H6xQ")
+_VARIABLE_LENGTH = 9
+_MESSAGE_BYTES = 256  # A message can straddle two reads.
 
 
 class _CutShort(io.FileIO):
@@ -38,12 +41,34 @@ class _CutShort(io.FileIO):
         return count
 
 
-class _CheckedHeaps(_CutShort):
-    """Variable-length text lies in a global heap, where the library loops forever on an entry of no size."""
+class _CheckedText(_CutShort):
+    """A file from which one attribute of variable-length text is read, checked as the library reads it.
+
+    The library fills as much memory as the attribute's length says. The text lies in a global heap, where
+    it loops forever on an entry of no size.
+    """
+
+    def __init__(self, path: str, attribute: str) -> None:
+        super().__init__(path)
+        name = attribute.encode() + b"\0"
+        # The attribute's message: version, flags, the sizes of name, type and shape, and perhaps an encoding.
+        parts = re.escape(struct.pack("<H", len(name))), re.escape(name)
+        self._message = re.compile(rb"([\x01-\x03]).%b(....).?(%b)" % parts, re.DOTALL)
+
+    def _check_length(self, block: bytes) -> None:
+        for message in self._message.finditer(block):
+            padding = 8 if message[1] == b"\x01" else 1
+            sizes = len(message[3]), *struct.unpack("<HH", message[2])
+            _, kind, _, value = accumulate((n + -n % padding for n in sizes), initial=message.start(3))
+            is_variable = int.from_bytes(block[kind : kind + 1]) & 0xF == _VARIABLE_LENGTH
+            if is_variable and int.from_bytes(block[value : value + 4], "little") > MAX_HEADER_BYTES:
+                raise OSError("a text attribute is corrupt")
 
     def readinto(self, buffer: Any) -> int:
         start = io.FileIO.tell(self)
         count = super().readinto(buffer)
+        self.seek(start)
+        self._check_length(self.read(count + _MESSAGE_BYTES))
         if bytes(memoryview(buffer)[:4]) == b"GCOL":
             self.seek(start)
             _, size = _HEAP_ENTRY.unpack(self.read(_HEAP_ENTRY.size))
@@ -61,9 +86,12 @@ class _CheckedHeaps(_CutShort):
 
 def attribute(source: Source, node: h5py.HLObject, name: str) -> Any:
     """An attribute that is numbers or text. Reading any other kind, if it is corrupt, can crash."""
-    kind = node.attrs.get_id(name).get_type()
+    stored = node.attrs.get_id(name)
+    kind = stored.get_type()
     if isinstance(kind, h5py.h5t.TypeStringID) and kind.is_variable_str():
-        with _CheckedHeaps(source.name) as raw, h5py.File(raw) as file:
+        if stored.get_space().get_simple_extent_npoints() != 1:
+            return None
+        with _CheckedText(source.name, name) as raw, h5py.File(raw) as file:
             return file[node.name].attrs[name]
     is_plain = isinstance(kind, h5py.h5t.TypeIntegerID | h5py.h5t.TypeFloatID | h5py.h5t.TypeStringID)
     return node.attrs[name] if is_plain else None

@@ -13,7 +13,8 @@ from evsr.formats.base import Source
 from evsr.formats.hdf5.codec import can_decode, decode
 from evsr.formats.hdf5.opening import FAILURES, MAX_CHUNK_BYTES, cause, failures, opened
 
-_ECF = 36559
+_ECF, _BLOSC = 36559, 32001
+_BLOSC_PARAMETERS = 4  # Its plugin reads this many unchecked.
 _MAX_BLOCK_ROWS = 1 << 19
 _MOST_UNCOUNTED_CHUNKS = 1 << 15
 _DIRECT_ROWS = range(1 << 12, _MAX_BLOCK_ROWS + 1)  # The library is quicker with many small chunks.
@@ -29,6 +30,11 @@ def check_readable(source: Source, dataset: h5py.Dataset) -> None:
     if math.prod(dataset.chunks or (BLOCK_ROWS,)) * dataset.dtype.itemsize > MAX_CHUNK_BYTES:
         raise source.error(f"{dataset.name} has chunks of over 256 MiB; make them smaller with h5repack")
     for code in _filters(dataset):
+        if (
+            code == _BLOSC
+            and len(dataset.id.get_create_plist().get_filter_by_id(code)[1]) < _BLOSC_PARAMETERS
+        ):
+            raise source.error(f"the Blosc settings of {dataset.name} are corrupt; copy the file again")
         if not h5py.h5z.filter_avail(code):
             import hdf5plugin  # noqa: F401  Importing it registers Blosc, Zstd, LZ4 and others.
         if not h5py.h5z.filter_avail(code):
