@@ -181,11 +181,12 @@ def test_a_corrupt_text_attribute_neither_hangs_nor_crashes(damage, path):
     assert np.array_equal(read(path, sensor=SIZE), EVENTS)
 
 
-def test_blosc_without_its_settings_is_refused(path):
+@pytest.mark.parametrize(("old", "new"), [(b"\x07\0blosc", b"\0\0blosc"), (b"\x01}\x08\0", b"\x04}\x08\0")])
+def test_blosc_without_its_settings_or_with_another_code_is_refused(path, old, new):
     build(path, columns("events"), **hdf5plugin.Blosc())
-    path.write_bytes(path.read_bytes().replace(b"\x07\0blosc", b"\0\0blosc"))
+    path.write_bytes(path.read_bytes().replace(old, new))
     script = "import evsr, sys\ntry: evsr.read(sys.argv[1])\nexcept evsr.DataError as error: print(error)"
-    assert b"Blosc settings" in subprocess.check_output([sys.executable, "-c", script, path], timeout=30)
+    assert b"are corrupt" in subprocess.check_output([sys.executable, "-c", script, path], timeout=30)
 
 
 def test_text_beside_the_events_is_not_read(path):

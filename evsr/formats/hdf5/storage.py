@@ -13,8 +13,8 @@ from evsr.formats.base import Source
 from evsr.formats.hdf5.codec import can_decode, decode
 from evsr.formats.hdf5.opening import FAILURES, MAX_CHUNK_BYTES, cause, failures, opened
 
-_ECF, _BLOSC = 36559, 32001
-_BLOSC_PARAMETERS = 4  # Its plugin reads this many unchecked.
+_ECF = 36559
+_CODES = {b"deflate": 1, b"shuffle": 2, b"fletcher32": 3, b"lzf": 32000, b"blosc": 32001}
 _MAX_BLOCK_ROWS = 1 << 19
 _MOST_UNCOUNTED_CHUNKS = 1 << 15
 _DIRECT_ROWS = range(1 << 12, _MAX_BLOCK_ROWS + 1)  # The library is quicker with many small chunks.
@@ -29,12 +29,8 @@ def check_readable(source: Source, dataset: h5py.Dataset) -> None:
     """Load the filters that a dataset needs, and refuse one that would need unbounded memory."""
     if math.prod(dataset.chunks or (BLOCK_ROWS,)) * dataset.dtype.itemsize > MAX_CHUNK_BYTES:
         raise source.error(f"{dataset.name} has chunks of over 256 MiB; make them smaller with h5repack")
-    for code in _filters(dataset):
-        if (
-            code == _BLOSC
-            and len(dataset.id.get_create_plist().get_filter_by_id(code)[1]) < _BLOSC_PARAMETERS
-        ):
-            raise source.error(f"the Blosc settings of {dataset.name} are corrupt; copy the file again")
+    properties = dataset.id.get_create_plist()
+    for code, _, settings, label in map(properties.get_filter, range(properties.get_nfilters())):
         if not h5py.h5z.filter_avail(code):
             import hdf5plugin  # noqa: F401  Importing it registers Blosc, Zstd, LZ4 and others.
         if not h5py.h5z.filter_avail(code):
@@ -47,6 +43,9 @@ def check_readable(source: Source, dataset: h5py.Dataset) -> None:
                 f"{dataset.name} needs HDF5 filter {code}{name}, which is not installed; "
                 f"{step}, or set HDF5_PLUGIN_PATH to the plugin's folder"
             )
+        # Plugins crash or print when given another's chunks, and Blosc's reads four settings unchecked.
+        if _CODES.get(label, code) != code or (code == _CODES[b"blosc"] and len(settings) < 4):
+            raise source.error(f"the compression settings of {dataset.name} are corrupt; copy the file again")
 
 
 def stored_rows(dataset: h5py.Dataset, array: Array) -> int:
