@@ -9,6 +9,7 @@ from evsr.jit import kernel
 _MAP_SIDE = 2048
 # Recent means within this many events per pixel of the sensor; 8% of pure noise then has company.
 _RECENT_PER_PIXEL = 0.02
+_CELL_PX, _MOMENTS = 16, 4
 
 
 def survey(events: Events, width: int, height: int) -> tuple[np.ndarray, np.ndarray, float]:
@@ -23,7 +24,7 @@ def survey(events: Events, width: int, height: int) -> tuple[np.ndarray, np.ndar
     hot = _hot(cell, stride, scratch[0])
     recent = max(1, min(int(_RECENT_PER_PIXEL * columns * rows), len(events) // 2))
     accompanied = _accompanied(cell, events.p, hot, stride, recent, scratch)
-    cool = max(1, len(events) - np.count_nonzero(hot))
+    cool = max(1, len(events) - int(hot.sum()))
     on = np.count_nonzero(events.p.view(bool) & ~hot) / cool
     neighbours = ((3 * columns - 2) * (3 * rows - 2)) / (columns * rows) - 1
     chance = -np.expm1(-neighbours * recent * (on**2 + (1 - on) ** 2) / (columns * rows))
@@ -64,3 +65,33 @@ def _accompanied(
             clock += 1
             expiry[side, at] = clock + recent
     return accompanied
+
+
+def noise_density(events: Events) -> float:
+    """A window's background, in events per pixel and polarity, from its quieter places and times.
+
+    Noise is steady and everywhere, unlike a scene or flicker. Everywhere means the events' bounding box,
+    as a sensor may be read only in part, but a small box is an object.
+    """
+    x, y = events.x - events.x.min(), events.y - events.y.min()
+    columns, rows = (int(x.max()) + 1) // _CELL_PX, (int(y.max()) + 1) // _CELL_PX
+    bins = 2 * _MOMENTS * columns * rows
+    if min(columns, rows) < 3 or bins > len(events):
+        return 0.0
+    counts = _binned(events.t, x, y, events.p, columns, rows)
+    quiet = float(np.partition(counts, bins // 5)[bins // 5])
+    # A Poisson count's lowest fifth ends 0.84 standard deviations below its mean.
+    return (quiet + 0.84 * quiet**0.5) * _MOMENTS / _CELL_PX**2
+
+
+@kernel
+def _binned(
+    t: np.ndarray, x: np.ndarray, y: np.ndarray, p: np.ndarray, columns: int, rows: int
+) -> np.ndarray:
+    counts = np.zeros(2 * _MOMENTS * columns * rows, np.int32)
+    per_us = _MOMENTS / (t[-1] - t[0] + 1)
+    for i in range(len(t)):
+        column, row = x[i] // _CELL_PX, y[i] // _CELL_PX
+        if column < columns and row < rows:
+            counts[((row * columns + column) * 2 + p[i]) * _MOMENTS + int((t[i] - t[0]) * per_us)] += 1
+    return counts

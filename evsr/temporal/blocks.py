@@ -14,10 +14,11 @@ from evsr.temporal.chance import generator
 from evsr.temporal.motion import Flow, Tracker
 from evsr.temporal.pacing import adaptive_sizes
 from evsr.temporal.packing import MAX_SPAN_US
+from evsr.temporal.trajectories import Trajectories, trace
 from evsr.windows import Window, windows
 
 _BLOCK_EVENTS = 1 << 17
-_MAX_ADDED = 1 << 20  # By one window, which is held whole.
+_MAX_ADDED = 1 << 19  # By one window, which is held whole; twice that on sensors with more pixels.
 _MAX_WINDOWS = 256
 
 
@@ -30,6 +31,8 @@ class Block:
     edges: list[int]
     flows: list[Flow]
     rows: list[np.ndarray]
+    trajectories: list[Trajectories]
+    """Only for the point processes, which need them."""
     hot: np.ndarray
     accompanied: np.ndarray
     chance: float
@@ -38,7 +41,8 @@ class Block:
 def window_limit(settings: Settings, width: int, height: int) -> int:
     """The most events in a window: enough for a large sensor to show motion, if memory allows."""
     wanted = settings.window_events or max(_BLOCK_EVENTS, min(width * height // 2, 4 * _BLOCK_EVENTS))
-    return min(wanted, int(_MAX_ADDED / max(settings.rate - 1, 1)))
+    most_added = _MAX_ADDED * (2 if width * height > _MAX_ADDED else 1)
+    return min(wanted, int(most_added / max(settings.rate - 1, 1)))
 
 
 def runs(stream: Stream, settings: Settings) -> Iterator[list[Window]]:
@@ -72,12 +76,16 @@ def track(index: int, run: list[Window], settings: Settings, width: int, height:
     else:
         sizes = [len(window.events) for window in run]
     edges = [0, *accumulate(sizes)]
-    flows = []
+    flows, trajectories = [], []
     for k, (first, last) in enumerate(pairwise(edges)):
         bounds = (run[k].start_us, run[k].stop_us) if settings.window_us else _bounds(events.t, first, last)
         flows.append(tracker.follow(events[first:last], hot[first:last], *bounds))
+        if settings.process != "diffusion":
+            trajectories.append(
+                trace(events[first:last], hot[first:last], flows[-1], settings.main_threshold)
+            )
     rows = [flow.rows() for flow in flows]
-    return Block(index, events, edges, flows, rows, hot, accompanied, chance)
+    return Block(index, events, edges, flows, rows, trajectories, hot, accompanied, chance)
 
 
 def _bounds(t: np.ndarray, first: int, last: int) -> tuple[int, int]:

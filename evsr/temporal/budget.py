@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from evsr.temporal import Settings
 from evsr.temporal.blocks import Block
 
 # A window earns its full share once one event in this many has more company than chance explains.
@@ -11,8 +12,8 @@ _MAKE_UP = 3
 
 
 class Budget:
-    def __init__(self, rate: float) -> None:
-        self._gain = rate - 1
+    def __init__(self, settings: Settings) -> None:
+        self._gain, self._main_only = settings.rate - 1, settings.process == "hawkes"
         self._seen = self._granted = 0
 
     def grant(self, block: Block) -> np.ndarray:
@@ -22,6 +23,9 @@ class Budget:
         cool = sizes - np.add.reduceat(block.hot, starts, dtype=np.int64)
         company = np.add.reduceat(block.accompanied, starts, dtype=np.int64)
         earned = np.minimum(sizes, _SIGNAL_FOR_SHARE * _signal(company, cool, block.chance, 0))
+        if self._main_only:
+            main = np.array([window.main_events for window in block.trajectories])
+            earned = np.minimum(earned, _SIGNAL_FOR_SHARE * main)
         overall = _SIGNAL_FOR_SHARE * _signal(company.sum(), cool.sum(), block.chance, 3)
         self._seen += len(block.events)
         owed = round(self._gain * self._seen) - self._granted
@@ -37,5 +41,5 @@ def _signal(company: np.ndarray, count: np.ndarray, chance: float, deviations: f
 
 
 def most_added(main_events: int, rate: float) -> int:
-    """The same limit for a process that finds few main events."""
+    """The same limit for diffusion, which finds its main events only as it runs."""
     return int(_MAKE_UP * _SIGNAL_FOR_SHARE * (rate - 1) * main_events)

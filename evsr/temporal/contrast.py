@@ -8,6 +8,9 @@ import numpy as np
 
 from evsr.jit import kernel
 
+CELL_PX = 1.5
+"""The warped image's pixel size. Pixels that line up with the sensor's bend slow motion towards an axis."""
+
 _MAX_STEPS = 40
 
 
@@ -94,3 +97,19 @@ def nelder_mead(
                 b, c = (a + b) * 0.5, (a + c) * 0.5
                 fb, fc = contrast(points, b, cell, canvas), contrast(points, c, cell, canvas)
     return a, fa
+
+
+@kernel
+def is_directed(
+    points: np.ndarray, motion: complex, score: float, rival: complex, cell: float, canvas: np.ndarray
+) -> bool:
+    """Whether a motion with this `score`, if far from its rival, clearly beats other directions.
+
+    Under flicker any large motion raises the contrast, by parting ON from OFF and by bringing together
+    pixels that each fired once; the reverse motion then does as well. It also does for two objects that
+    move in opposite directions, but they do far worse sideways.
+    """
+    step, bar = motion - rival, score - 2 * np.sqrt(abs(score) + len(points) / 2)
+    if abs(step) < 2 or contrast(points, rival - step, cell, canvas) < bar:
+        return True
+    return 1.3 * max(contrast(points, rival + 1j * step, cell, canvas), 0.0) < bar

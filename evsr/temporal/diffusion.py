@@ -3,6 +3,8 @@
 That is how a sensor fires, and it adds none of the counting noise of a random process.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from evsr.jit import kernel
@@ -15,31 +17,53 @@ from evsr.temporal.paint import TILE
 
 _TRIGGER = 0.7  # The charge at which a pixel fires, and loses 1.
 _LEAK = 2.0  # Per reach. Charge from one edge, or from noise, should not fire on the next.
-_MOST_TRIES = 40
+_MOST_TRIES = 30
+_MOST_OF_SHARE = 1.25
+_LEAST_SPAN = 2048  # Events over which a share is judged.
 
 
-def diffuse(forecast: Forecast, t: np.ndarray, quota: int, random: np.ndarray) -> np.ndarray:
-    """Scale the rates so that `quota` events fire, and return them packed, timed from `t[0]`."""
-    if quota == 0 or not forecast.levels.any():
+def diffuse(
+    forecast: Forecast, t: np.ndarray, edges: np.ndarray, quotas: np.ndarray, total: int, random: np.ndarray
+) -> np.ndarray:
+    """Scale the rates so that `total` events fire, and return them packed, timed from `t[0]`.
+
+    `quotas` are the fair shares of the windows between `edges`; none gets much more than its own.
+    """
+    if total == 0 or not forecast.levels.any():
         return np.empty(0, np.int64)
     charges = np.random.default_rng(random).uniform(_TRIGGER - 1, _TRIGGER, STRIPS * WIDTH).astype(np.float32)
-    strips = forecast.slices, forecast.places, forecast.levels
-    target, low, high = 1.02 * quota + 1, 0.0, np.inf
-    gain = 1.6 * target / max(forecast.main_events, 1)
+
+    def fire(gains: np.ndarray, room: int = 0) -> tuple[np.ndarray, np.ndarray]:
+        out = np.empty(room, np.int64)
+        return _fire(forecast.slices, forecast.places, forecast.levels, gains, charges, t, out), out
+
+    gains = np.full(len(forecast.slices), 1.6 * total / max(forecast.main_events, 1))
+    gains *= _restraint(forecast.slices, fire(gains)[0], edges, quotas)
+    scale, count = _solve(lambda scale: int(fire(scale * gains)[0].sum()), total)
+    return _thinned(fire(scale * gains, count)[1], total, random)
+
+
+def _restraint(slices: np.ndarray, fired: np.ndarray, edges: np.ndarray, quotas: np.ndarray) -> np.ndarray:
+    """A factor for each slice. Faint activity adds up over a long window, which would starve the others."""
+    _, firsts = np.unique(edges[:-1] // _LEAST_SPAN, return_index=True)
+    span = edges[firsts].searchsorted(slices["start"] + slices["length"] / 2, "right") - 1
+    fair = np.add.reduceat(quotas, firsts) / quotas.sum()
+    taken = (np.bincount(span, fired, len(firsts)) + 1) / (fired.sum() + 1)
+    return np.minimum(_MOST_OF_SHARE * fair / taken, 1)[span]
+
+
+def _solve(count_at: Callable[[float], int], total: int) -> tuple[float, int]:
+    """A scale at which `total` events fire, or slightly more, and their number."""
+    scale, low, high = 1.0, 0.0, np.inf
     for _ in range(_MOST_TRIES):
-        count = _fire(*strips, gain, charges, t, np.empty(0, np.int64))
-        if quota <= count <= 1.04 * quota + 4:
-            high = gain
-            break
-        low, high = (gain, high) if count < quota else (low, gain)
-        gain *= (target / (count + 1)) ** 0.85
-        gain = gain if low < gain < high else (low + high) / 2
-    else:  # Many pixels are alike, and fire at the same gain.
-        high = min(high, 2 * low)
-        count = _fire(*strips, high, charges, t, np.empty(0, np.int64))
-    out = np.empty(count, np.int64)
-    _fire(*strips, high, charges, t, out)
-    return _thinned(out, quota, random)
+        count = count_at(scale)
+        if total <= count <= 1.04 * total + 4:
+            return scale, count
+        low, high = (scale, high) if count < total else (low, scale)
+        scale *= min(((1.02 * total + 1) / (count + 1)) ** 0.85, 4)
+        scale = scale if low < scale < high else (low + high) / 2
+    scale = min(high, scale * 2)  # Many pixels are alike, and fire at the same scale.
+    return scale, count_at(scale)
 
 
 @kernel
@@ -56,18 +80,18 @@ def _fire(
     slices: np.ndarray,
     places: np.ndarray,
     levels: np.ndarray,
-    gain: float,
+    gains: np.ndarray,
     first_charges: np.ndarray,
     t: np.ndarray,
     out: np.ndarray,
-) -> int:
-    """Count the events that fire at this gain, and write them unless `out` is empty.
+) -> np.ndarray:
+    """Count the events that fire in each slice at its gain, and write them unless `out` is empty.
 
     Pixels start with a random charge, as in the middle of a stream, so the rate does not dip at seams.
     """
     charges, charged_at = np.empty(STRIPS * WIDTH, np.float32), np.empty(STRIPS)
-    scratch = np.empty(3 * WIDTH, np.float32)
-    count = first = 0
+    scratch, counts = np.empty(3 * WIDTH, np.float32), np.zeros(len(slices), np.int64)
+    count = first = np.int64(0)
     clock = end = 0.0  # The tile's time in reaches, and in events.
     for k in range(len(slices)):
         row = slices[k]
@@ -77,7 +101,7 @@ def _fire(
                 store(charges, place * WIDTH, load(first_charges, place * WIDTH))
                 charged_at[place] = 0
         clock, end = clock + (row.start + row.length - end) / row.reach, row.start + row.length
-        scale, fired = spread(gain * row.length / row.reach / LEVELS_PER_ROOT**2), spread(0.0)
+        scale, fired = spread(gains[k] * row.length / row.reach / LEVELS_PER_ROOT**2), spread(0.0)
         for strip in range(first, row.strips_end):
             place = places[strip]
             level, before = load(levels, strip * WIDTH), load(charges, place * WIDTH)
@@ -91,14 +115,13 @@ def _fire(
                 store(scratch, 2 * WIDTH, whole)
                 count = _emit(row, place, positive(whole), scratch, t, out, count)
         first = row.strips_end
-        if len(out) == 0:
-            store(scratch, 0, fired)
-            for lane in range(WIDTH):
-                count += int(scratch[lane])
-    return count
+        store(scratch, 0, fired)
+        for lane in range(WIDTH):
+            counts[k] += int(scratch[lane])
+    return counts
 
 
-@kernel(forceinline=True)
+@kernel(forceinline=True, no_cpython_wrapper=True)
 def _emit(
     row: np.void, place: int, lanes: int, scratch: np.ndarray, t: np.ndarray, out: np.ndarray, count: int
 ) -> int:

@@ -15,11 +15,9 @@ from evsr.temporal import paint as painting
 from evsr.temporal.blocks import Block
 from evsr.temporal.lanes import WIDTH
 from evsr.temporal.network import FEATURES, STRIPS, rate_strips
-from evsr.temporal.paint import BORDER, LEFT, LONG_REACHES, ROW, ROWS, TILE, TOP
+from evsr.temporal.paint import LEFT, LONG_REACHES, ROW, ROWS, TILE, TOP
+from evsr.temporal.sources import NOISE, REACH, by_tile, sources_of
 
-_REACH_PX = 6.5
-_MOST_REACHES = 8  # In one window.
-_LEAST_REACH = 16  # In events.
 _SLICES_PER_REACH = 4
 
 SLICE_DTYPE = np.dtype(
@@ -51,70 +49,11 @@ def forecast(
     `features`, for training, receives those of each strip.
     """
     events = block.events
-    sources = np.empty((len(events), 4), np.float32)
-    for flow, first in zip(block.flows, block.edges, strict=False):
-        regions = flow.region, flow.grid.centres, flow.velocity, flow.spin
-        _fill_sources(
-            events.x[first:], events.y[first:], *regions, flow.stop_us - flow.start_us, sources[first:]
-        )
-    margin = int(LONG_REACHES * sources[span, 2].max())
-    context = max(span.start - margin, 0), min(span.stop + margin, len(events))
-    tiles = _by_tile(events.x, events.y, block.hot, sources, *context, *(-(-side // TILE) for side in size))
+    sources = sources_of(block)
+    tiles = by_tile(block, sources, span, size)
     features = np.empty((1, FEATURES, WIDTH), np.float32) if features is None else features
     job = span.start, span.stop, *size, min(threshold, len(events) + 1)
     return Forecast(*_scan(events.columns, sources, *tiles, job, weights, features, painting.blank()))
-
-
-@kernel(fastmath=True)
-def _fill_sources(
-    x: np.ndarray,
-    y: np.ndarray,
-    region: np.ndarray,
-    centres: np.ndarray,
-    velocity: np.ndarray,
-    spin: np.ndarray,
-    duration_us: int,
-    sources: np.ndarray,
-) -> None:
-    """For each of a window's events: its velocity in x and y, and its reach in events and in µs."""
-    for i, at in enumerate(region):
-        vx = velocity[at].real - spin[at] * (y[i] + 0.5 - centres[at].imag)
-        vy = velocity[at].imag + spin[at] * (x[i] + 0.5 - centres[at].real)
-        share = 1 / min(max(np.sqrt(vx * vx + vy * vy) * duration_us / _REACH_PX, 1), _MOST_REACHES)
-        sources[i, 0], sources[i, 1] = vx, vy
-        sources[i, 2], sources[i, 3] = max(share * len(region), _LEAST_REACH), share * duration_us
-
-
-@kernel(fastmath=True)
-def _by_tile(
-    x: np.ndarray,
-    y: np.ndarray,
-    hot: np.ndarray,
-    sources: np.ndarray,
-    first: int,
-    last: int,
-    columns: int,
-    rows: int,
-) -> tuple[np.ndarray, np.ndarray]:
-    """For each tile, the events that can be carried onto it or its border, in time order."""
-    edges, members = np.zeros(columns * rows + 2, np.int64), np.empty(0, np.int32)
-    for filling in range(2):
-        for i in range(first, last):
-            if hot[i]:
-                continue
-            across = BORDER + int(LONG_REACHES * min(abs(sources[i, 0]) * sources[i, 3], _REACH_PX))
-            down = BORDER + int(LONG_REACHES * min(abs(sources[i, 1]) * sources[i, 3], _REACH_PX))
-            left, right = max(x[i] - across, 0) // TILE, min((x[i] + across) // TILE + 1, columns)
-            for row in range(max(y[i] - down, 0) // TILE, min((y[i] + down) // TILE + 1, rows)):
-                for tile in range(row * columns + left, row * columns + right):
-                    if filling:
-                        members[edges[tile + 1]] = i
-                    edges[tile + 2 - filling] += 1
-        if not filling:
-            for tile in range(2, len(edges)):
-                edges[tile] += edges[tile - 1]
-            members = np.empty(edges[-1], np.int32)
-    return edges[:-1], members
 
 
 @kernel
@@ -128,56 +67,46 @@ def _scan(
     features: np.ndarray,
     paint: np.ndarray,
 ) -> tuple:
-    t = events[0]
+    t, _, _, p = events
     start, stop, width, height, threshold = job
     palette = np.empty((len(t) // WIDTH + 1) * painting.GROUP, np.float32)
     mass, scratch = np.zeros(2 * ROWS, np.float32), np.empty(painting.SCRATCH, np.float32)
     slices, places = np.empty(4096, SLICE_DTYPE), np.empty(2 * (stop - start), np.uint8)
     levels = np.empty(len(places) * WIDTH, np.uint8)
     count = strips = main_events = np.int64(0)
+    columns = -(-width // TILE)
     for tile in range(len(edges) - 1):
-        own = members[edges[tile] : edges[tile + 1]]
-        top, left = divmod(tile, -(-width // TILE))
-        left, top = left * TILE, top * TILE
+        own, left, top = members[edges[tile] : edges[tile + 1]], tile % columns * TILE, tile // columns * TILE
         painting.fill_palette(palette, events, sources, own, left, top)
         now, reach = _next_slice(own, sources, float(start), threshold)
         while now < stop:
-            length = min(reach / _SLICES_PER_REACH, stop - now)
-            middle = now + length / 2
-            around = _before(own, middle - LONG_REACHES * reach), _before(own, middle + LONG_REACHES * reach)
-            instant, gains = (
-                (middle, t[int(middle)] - t[0], reach),
-                _gains(middle / reach, (len(t) - middle) / reach),
-            )
-            painting.apply(paint, mass, scratch, palette, around, instant, gains)
             if strips + STRIPS > len(places):
-                places, levels = (
-                    _grown(places, 2 * strips + STRIPS),
-                    _grown(levels, (2 * strips + STRIPS) * WIDTH),
-                )
+                room = 2 * strips + STRIPS
+                places, levels = _grown(places, room), _grown(levels, room * WIDTH)
             if count == len(slices):
                 slices = _grown(slices, 2 * count)
-            least, room = (threshold - 0.999) * gains[1], (width - left, height - top)
-            end = rate_strips(paint, mass, room, least, weights, features, places, levels, strips)
+            length = min(reach / _SLICES_PER_REACH, stop - now)
+            middle, span = now + length / 2, LONG_REACHES * reach
+            i = min(int(middle), len(t) - 1)
+            around = _before(own, middle - span), _before(own, middle + span)
+            gains = _gains(middle / reach, (len(t) - middle) / reach)
+            painting.apply(paint, mass, scratch, palette, around, (middle, t[i] - t[0], reach), gains)
+
+            current = own[_before(own, now) : _before(own, now + length)]
+            least = _least_support(threshold, sources[i, NOISE] * reach / sources[i, REACH], gains[1])
+            wanted = width - left, height - top, least, _absent_polarity(p, current, mass)
+            end = rate_strips(paint, mass, wanted, weights, features, places, levels, strips)
             row = slices[count]
-            row.left, row.top, row.start, row.length, row.reach, row.strips_end = (
-                left,
-                top,
-                now,
-                length,
-                reach,
-                end,
-            )
+            row.left, row.top, row.strips_end = left, top, end
+            row.start, row.length, row.reach = now, length, reach
             count, strips = count + (end > strips), end
-            main_events += _supported(
-                paint, events, own[_before(own, now) : _before(own, now + length)], left, top, least
-            )
+            main_events += _supported(paint, events, current, left, top, least)
             painting.wipe(paint, mass)
             now, reach = _next_slice(own, sources, now + length, threshold)
     return slices[:count], places[:strips], levels[: strips * WIDTH], main_events
 
 
-@kernel
+@kernel(no_cpython_wrapper=True)
 def _before(own: np.ndarray, now: float) -> int:
     """How many of a tile's events come before this time."""
     low, size = 0, len(own)
@@ -187,7 +116,7 @@ def _before(own: np.ndarray, now: float) -> int:
     return low + (size > 0 and own[low] < now)
 
 
-@kernel
+@kernel(no_cpython_wrapper=True)
 def _next_slice(own: np.ndarray, sources: np.ndarray, now: float, threshold: int) -> tuple[float, float]:
     """The first time from `now` with `threshold` events close enough to paint, and the reach there."""
     if len(own) < threshold:
@@ -196,7 +125,7 @@ def _next_slice(own: np.ndarray, sources: np.ndarray, now: float, threshold: int
     nearest = own[max(current - 8, 0) : current + 8]
     pace = 0.0
     for i in nearest:
-        pace += 1 / sources[i, 2]
+        pace += 1 / sources[i, REACH]
     reach = len(nearest) / pace
     enough = _before(own, now - LONG_REACHES * reach) + threshold - 1
     if enough >= len(own):
@@ -204,7 +133,7 @@ def _next_slice(own: np.ndarray, sources: np.ndarray, now: float, threshold: int
     return max(now, own[enough] - LONG_REACHES * reach), reach
 
 
-@kernel
+@kernel(no_cpython_wrapper=True)
 def _gains(past: float, future: float) -> tuple[float, float]:
     """What makes up for the part of NEAR's and LONG's weight that falls beyond the ends of the block."""
     near = long = 0.0
@@ -215,7 +144,28 @@ def _gains(past: float, future: float) -> tuple[float, float]:
     return 1 / near, 1 / long
 
 
-@kernel
+@kernel(no_cpython_wrapper=True)
+def _least_support(threshold: int, noise: float, gain: float) -> float:
+    """More than `threshold - 1` events, above the mean and two standard deviations of the noise's support."""
+    expected = 25 * noise * LONG_REACHES * 4 / 3
+    return (threshold - 0.999) * gain + expected + 2 * np.sqrt(0.8 * expected * gain)
+
+
+@kernel(no_cpython_wrapper=True, fastmath=True)
+def _absent_polarity(p: np.ndarray, current: np.ndarray, mass: np.ndarray) -> int:
+    """A polarity that the paint leads one to expect now, but that is missing, as under flicker; or -1."""
+    on = off_mass = on_mass = 0.0
+    for i in current:
+        on += p[i]
+    for row in range(ROWS):
+        off_mass, on_mass = off_mass + mass[row], on_mass + mass[ROWS + row]
+    expected_on = len(current) * on_mass / (on_mass + off_mass + 1e-9)
+    if expected_on > 12 + 5 * on:
+        return 1
+    return 0 if len(current) - expected_on > 12 + 5 * (len(current) - on) else -1
+
+
+@kernel(no_cpython_wrapper=True)
 def _supported(paint: np.ndarray, events: tuple, own: np.ndarray, left: int, top: int, least: float) -> int:
     """How many of these events are on the tile and main."""
     _, x, y, p = events
@@ -227,11 +177,11 @@ def _supported(paint: np.ndarray, events: tuple, own: np.ndarray, left: int, top
             for row in range(at - 2 * ROW, at + 3 * ROW, ROW):
                 for cell in range(5):
                     total += paint[np.uint64(painting.LONG + row + cell - 2)]
-            count += total > least
+            count += int(total > least)
     return count
 
 
-@kernel
+@kernel(no_cpython_wrapper=True)
 def _grown(array: np.ndarray, length: int) -> np.ndarray:
     grown = np.empty(length, array.dtype)
     for i in range(len(array)):

@@ -9,13 +9,14 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
 
 WIDTH = 16
 Lanes = Any
 """For annotations: Python has no value of this type."""
+
+intrinsic: Any = extending.intrinsic  # Its annotations do not hide the first parameter from callers.
 
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _BYTES = ir.VectorType(ir.IntType(8), WIDTH)
@@ -30,8 +31,8 @@ class _LanesType(types.Type):
 _LANES = _LanesType()
 
 
-@register_model(_LanesType)
-class _LanesModel(models.PrimitiveModel):
+@extending.register_model(_LanesType)
+class _LanesModel(extending.models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Any) -> None:
         super().__init__(manager, kind, _FLOATS)
 
@@ -127,13 +128,10 @@ def _unary(name: str) -> Any:
 
 
 def _binary(function: Any, instruction: Callable[[Any, Any, Any], Any]) -> None:
-    @intrinsic
-    def apply(_: Any, left: Any, right: Any) -> Any:
-        return _LANES(_LANES, _LANES), lambda context, builder, _, values: instruction(builder, *values)
-
-    @overload(function)
-    def choose(left, right):  # type: ignore[no-untyped-def]
-        return (lambda left, right: apply(left, right)) if left == right == _LANES else None
+    extending.type_callable(function)(lambda _: lambda a, b: _LANES if a == b == _LANES else None)
+    extending.lower_builtin(function, _LANES, _LANES)(
+        lambda _, builder, __, values: instruction(builder, *values)
+    )
 
 
 floor, sqrt = _unary("floor"), _unary("sqrt")

@@ -11,7 +11,7 @@ from evsr.events import Events
 from evsr.jit import kernel
 from evsr.temporal import MOTION_DTYPE
 from evsr.temporal.chance import uniform
-from evsr.temporal.contrast import canvas_for, contrast, nelder_mead
+from evsr.temporal.contrast import CELL_PX, canvas_for, contrast, is_directed, nelder_mead
 from evsr.temporal.regions import fit_regions
 
 _REGION_PX = 32
@@ -107,8 +107,12 @@ class Tracker:
         tolerance_px = 0.03
         if self._motion == "local":
             points, tolerance_px = points[:: 1 + len(points) // _GUIDE_EVENTS].copy(), 0.15
-        start = max([0j, earlier, coarse], key=lambda motion: contrast(points, motion, 1.0, self._canvas))
-        return nelder_mead(points, start, 1.0, tolerance_px, 1.0, self._canvas)[0]
+        scores = {motion: contrast(points, motion, CELL_PX, self._canvas) for motion in (0j, earlier)}
+        start = max(scores, key=scores.__getitem__)
+        if contrast(points, coarse, CELL_PX, self._canvas) > scores[start] + abs(scores[start]) ** 0.5:
+            start = coarse
+        found, score = nelder_mead(points, start, 1.0, tolerance_px, CELL_PX, self._canvas)
+        return found if is_directed(points, found, score, 0j, CELL_PX, self._canvas) else 0j
 
 
 @kernel

@@ -20,12 +20,11 @@ _FLOOR = 0.1  # Events per reach that are taken off every rate: an edge's faint 
 _LANE_NUMBERS = np.arange(WIDTH, dtype=np.float32)
 
 
-@kernel
+@kernel(no_cpython_wrapper=True)
 def rate_strips(
     paint: np.ndarray,
     mass: np.ndarray,
-    size: tuple[int, int],
-    least: float,
+    wanted: tuple[int, int, float, int],
     weights: np.ndarray,
     features: np.ndarray,
     places: np.ndarray,
@@ -34,12 +33,14 @@ def rate_strips(
 ) -> int:
     """Append the place and levels of each strip with any rate to the `strips` so far; return the new count.
 
-    `size` is what the sensor has left from the tile's corner. Pixels need more than `least` support.
+    `wanted` is the sensor's width and height from the tile's corner, the support that a pixel must exceed,
+    and a polarity to leave out.
     `features` is a ring of as many strips' features as it has room for, which must be a power of two.
     """
+    width, height, least, absent = wanted
     boxed = 0
     for side in range(2):
-        for y in range(min(TILE, size[1])):
+        for y in range(0 if side == absent else min(TILE, height)):
             row = side * ROWS + TOP + y
             nearby = np.float32(0)
             for other in range(row - 3, row + 3):
@@ -50,14 +51,14 @@ def rate_strips(
                 store(paint, NEAR_BOX + at, _box(paint, NEAR + at))
                 store(paint, LONG_BOX + at, _box(paint, LONG + at))
             boxed = row + 4
-            for x in range(0, min(TILE, size[0]), WIDTH):
+            for x in range(0, min(TILE, width), WIDTH):
                 at, slot = row * ROW + LEFT + x, (strips & len(features) - 1) * FEATURES * WIDTH
-                wanted = above(_support(paint, at), spread(least))
-                wanted = wanted * above(spread(size[0] - x), load(_LANE_NUMBERS, 0))
-                if positive(wanted) == 0:
+                gate = above(_support(paint, at), spread(least))
+                gate = gate * above(spread(width - x), load(_LANE_NUMBERS, 0))
+                if positive(gate) == 0:
                     continue
                 _describe(paint, at, at + (1 - 2 * side) * SIDE, features, slot)
-                rate = max(_evaluate(features, slot, weights) - spread(_FLOOR), spread(0.0)) * wanted
+                rate = max(_evaluate(features, slot, weights) - spread(_FLOOR), spread(0.0)) * gate
                 level = min(sqrt(rate) * spread(LEVELS_PER_ROOT) + spread(0.5), spread(255.0))
                 store(levels, strips * WIDTH, level)
                 places[strips] = ((side * TILE + y) * TILE + x) // WIDTH
@@ -65,40 +66,40 @@ def rate_strips(
     return strips
 
 
-@kernel(forceinline=True)
+@kernel(forceinline=True, no_cpython_wrapper=True)
 def _pair(paint: np.ndarray, at: int, step: int) -> Lanes:
     return load(paint, at - step) + load(paint, at + step)
 
 
-@kernel(forceinline=True)
+@kernel(forceinline=True, no_cpython_wrapper=True)
 def _diagonals(paint: np.ndarray, at: int, distance: int) -> Lanes:
     return _pair(paint, at, distance * (ROW - 1)) + _pair(paint, at, distance * (ROW + 1))
 
 
-@kernel(forceinline=True)
+@kernel(forceinline=True, no_cpython_wrapper=True)
 def _cross(paint: np.ndarray, at: int, distance: int) -> Lanes:
     return _pair(paint, at, distance) + _pair(paint, at, distance * ROW)
 
 
-@kernel(forceinline=True)
+@kernel(forceinline=True, no_cpython_wrapper=True)
 def _box(paint: np.ndarray, at: int) -> Lanes:
     return load(paint, at) + _cross(paint, at, 1) + _diagonals(paint, at, 1)
 
 
-@kernel(forceinline=True)
+@kernel(forceinline=True, no_cpython_wrapper=True)
 def _support(paint: np.ndarray, at: int) -> Lanes:
     """The events on the trajectories within two pixels: the 5x5 sum, from overlapping 3x3 sums."""
     twice = _cross(paint, LONG + at, 1) + _cross(paint, LONG + at, 2) + load(paint, LONG + at) * spread(3.0)
     return _diagonals(paint, LONG_BOX + at, 1) - twice
 
 
-@kernel(forceinline=True)
+@kernel(forceinline=True, no_cpython_wrapper=True)
 def _line(paint: np.ndarray, at: int, step: int) -> Lanes:
     close = _pair(paint, LONG + at, step) + _pair(paint, LONG + at, 2 * step)
     return close + _pair(paint, LONG_BOX + at, 3 * step) * spread(0.2)
 
 
-@kernel(forceinline=True)
+@kernel(forceinline=True, no_cpython_wrapper=True)
 def _describe(paint: np.ndarray, at: int, opposite: int, features: np.ndarray, slot: int) -> None:
     across, down = _line(paint, at, np.int64(1)), _line(paint, at, np.int64(ROW))
     falling, rising = _line(paint, at, ROW + 1), _line(paint, at, ROW - 1)
@@ -122,7 +123,7 @@ def _describe(paint: np.ndarray, at: int, opposite: int, features: np.ndarray, s
         store(features, slot + k * WIDTH, values[k])
 
 
-@kernel(forceinline=True)
+@kernel(forceinline=True, no_cpython_wrapper=True)
 def _evaluate(features: np.ndarray, slot: int, weights: np.ndarray) -> Lanes:
     rate = zero = spread(0.0)
     for unit in range(0, HIDDEN, 4):  # Four sums at once hide the latency of each.

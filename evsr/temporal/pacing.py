@@ -13,7 +13,10 @@ _FIRST_EVENTS = 1024
 _LEAST_EVENTS = 256
 _PERSISTENCE = 0.3
 _PARTS = 8
-_SILENCE_US = 100_000
+_LEAST_MET = 0.1
+_SWEEPS = 3
+# A silence is at least this long, and many times the mean gap between events.
+_SILENCE_US, _SILENCE_GAPS = 100_000, 32
 
 
 def adaptive_sizes(events: Events, hot: np.ndarray, side: int, limit: int) -> list[int]:
@@ -24,15 +27,16 @@ def adaptive_sizes(events: Events, hot: np.ndarray, side: int, limit: int) -> li
     first, size, tries = 0, min(_FIRST_EVENTS, limit), 0
     while first < len(events):
         left = len(events) - first
-        wanted = min(-(-left // max(1, round(left / size))), limit)
+        least = _swept_count(events.x[first : first + limit], events.y[first : first + limit])
+        wanted = min(-(-left // max(1, round(left / max(size, least)))), limit)
         count = _steady_count(events.t[first : first + wanted])
         span = slice(first, first + count)
         persistence = _persistence(events.x[span], events.y[span], signs[span], canvas)
         growth = min(max(persistence / _PERSISTENCE, 0.6), 2.0)
-        size = int(min(max(count * growth, size / 2, _LEAST_EVENTS), limit))
+        size = int(min(max(count * growth, size / 2), limit))
         tries += 1
         too_short = growth > 1.4 and count == wanted < min(left, limit)
-        too_long = growth < 0.7 and count > 2 * _LEAST_EVENTS
+        too_long = growth < 0.7 and count > 2 * least
         if not (too_short or too_long) or tries > (3 if sizes else 10):
             sizes.append(count)
             first, tries = first + count, 0
@@ -44,9 +48,9 @@ def _persistence(x: np.ndarray, y: np.ndarray, signs: np.ndarray, canvas: np.nda
     """How well adjacent pixels agree across the whole window, relative to within its parts.
 
     It falls from 1 as the scene moves, roughly as an edge's width over the distance travelled, and needs
-    no estimate of the motion. Where agreement could be chance, it is 1.
+    no estimate of the motion. It is 1 where agreement could be chance, or few events meet a neighbour.
     """
-    brief = variance = whole = 0.0
+    brief = variance = whole = met = 0.0
     for part in range(_PARTS + 1):
         first, last = (
             (len(x) * part // _PARTS, len(x) * (part + 1) // _PARTS) if part < _PARTS else (0, len(x))
@@ -60,15 +64,41 @@ def _persistence(x: np.ndarray, y: np.ndarray, signs: np.ndarray, canvas: np.nda
             if part < _PARTS:
                 brief, variance = brief + signs[i] * around, variance + (signs[i] * around) ** 2
             else:
-                whole += signs[i] * around
+                whole, met = whole + signs[i] * around, met + (around != 0)
         for i in range(first, last):
             canvas[y[i] & mask, x[i] & mask] = 0
-    return whole / (_PARTS * brief) if brief > 2.5 * np.sqrt(variance) else 1.0
+    telling = brief > 2.5 * np.sqrt(variance) and met > _LEAST_MET * len(x)
+    return whole / (_PARTS * brief) if telling else 1.0
+
+
+@kernel
+def _swept_count(x: np.ndarray, y: np.ndarray) -> int:
+    """The fewest events that go back and forth over their picture several times, on both axes.
+
+    Some sensors and most simulators deliver rows in turn, and part of one such sweep shows no motion.
+    """
+    left = right = np.int64(x[0])
+    top = bottom = np.int64(y[0])
+    across = down = 0
+    for i in range(1, len(x)):
+        column, row = np.int64(x[i]), np.int64(y[i])
+        across, down = across + abs(column - x[i - 1]), down + abs(row - y[i - 1])
+        left, right, top, bottom = min(left, column), max(right, column), min(top, row), max(bottom, row)
+        if (
+            i >= _LEAST_EVENTS
+            and across >= 2 * _SWEEPS * (right - left)
+            and down >= 2 * _SWEEPS * (bottom - top)
+        ):
+            return i
+    return _LEAST_EVENTS
 
 
 def _steady_count(t: np.ndarray) -> int:
     """How many events come before a silence or a sharp change of rate, which no window should span."""
     count = len(t)
+    if t[-1] - t[0] > _SILENCE_US:
+        silences = np.flatnonzero(np.diff(t) > max(_SILENCE_US, (t[-1] - t[0]) * _SILENCE_GAPS // count))
+        count = int(silences[0]) + 1 if len(silences) else count
     while count > 1 and t[count - 1] > t[0]:
         cut, lead = _furthest_from_steady(t[:count])
         worthwhile = min(cut, count - cut) >= _LEAST_EVENTS or t[count - 1] - t[0] > _SILENCE_US

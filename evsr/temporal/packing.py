@@ -10,7 +10,7 @@ MAX_SPAN_US = 1 << (63 - _PIXEL_BITS)
 
 
 @kernel
-def pack(offset_us: int, x: int, y: int, p: int) -> int:
+def pack(offset_us: int, x: int, y: int, p: int) -> np.int64:
     return np.int64(offset_us) << _PIXEL_BITS | np.int64(y) << 16 | np.int64(x) << 1 | np.int64(p)
 
 

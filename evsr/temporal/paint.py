@@ -32,26 +32,30 @@ def blank() -> np.ndarray:
     return raw[WIDTH + -raw.ctypes.data // 4 % WIDTH :]
 
 
-@kernel
+@kernel(no_cpython_wrapper=True)
 def fill_palette(
-    palette: np.ndarray, events: tuple, sources: np.ndarray, members: np.ndarray, left: int, top: int
+    palette: np.ndarray, events: tuple, velocities: np.ndarray, members: np.ndarray, left: int, top: int
 ) -> None:
-    """The last group is filled up with events too far away in time to be painted."""
+    """Rows of `velocities` start with vx and vy. Events too distant to be painted fill up the last group."""
     t, x, y, p = events
     for k in range(-(-len(members) // WIDTH) * WIDTH):
         i, at = np.uint64(members[min(k, len(members) - 1)]), k // WIDTH * GROUP + k % WIDTH
         group = palette[at:]
         group[_X], group[_Y], group[_FIRST_ROW] = x[i] - left + LEFT, y[i] - top + TOP, p[i] * ROWS
-        group[_VX], group[_VY], group[_INDEX] = sources[i, 0], sources[i, 1], i if k < len(members) else 1e15
+        group[_VX], group[_VY], group[_INDEX] = (
+            velocities[i, 0],
+            velocities[i, 1],
+            i if k < len(members) else 1e15,
+        )
         group[_COARSE_US], group[_FINE_US] = t[i] - t[0] & ~0xFFF, t[i] - t[0] & 0xFFF
 
 
-@kernel(forceinline=True)
+@kernel(forceinline=True, no_cpython_wrapper=True)
 def _between(values: Lanes, low: int, high: int) -> Lanes:
     return above(values, spread(low)) * above(spread(high), values)
 
 
-@kernel(forceinline=True)
+@kernel(forceinline=True, no_cpython_wrapper=True)
 def _add_bilinear(paint: np.ndarray, plane: int, weight: float, scratch: np.ndarray, lane: int) -> None:
     at = np.int32(scratch[_CELL + lane]) + plane
     paint[np.uint64(at)] += weight * scratch[_CORNERS + lane]
@@ -60,7 +64,7 @@ def _add_bilinear(paint: np.ndarray, plane: int, weight: float, scratch: np.ndar
     paint[np.uint64(at + ROW + 1)] += weight * scratch[_CORNERS + 3 * WIDTH + lane]
 
 
-@kernel(fastmath=True)
+@kernel(fastmath=True, no_cpython_wrapper=True)
 def apply(
     paint: np.ndarray,
     mass: np.ndarray,
@@ -88,7 +92,7 @@ def apply(
         _paint_carried(paint, mass, scratch, x, y, first_row, near, long * spread(gains[1]))
 
 
-@kernel(forceinline=True, fastmath=True)
+@kernel(forceinline=True, fastmath=True, no_cpython_wrapper=True)
 def _paint_still(
     paint: np.ndarray,
     mass: np.ndarray,
@@ -112,7 +116,7 @@ def _paint_still(
         paint[np.uint64(NOW + at)] += scratch[_BRIEF_WEIGHT + lane]
 
 
-@kernel(forceinline=True, fastmath=True)
+@kernel(forceinline=True, fastmath=True, no_cpython_wrapper=True)
 def _paint_carried(
     paint: np.ndarray,
     mass: np.ndarray,
@@ -145,7 +149,7 @@ def _paint_carried(
         _add_bilinear(paint, NEAR, scratch[_BRIEF_WEIGHT + lane], scratch, lane)
 
 
-@kernel
+@kernel(no_cpython_wrapper=True)
 def wipe(paint: np.ndarray, mass: np.ndarray) -> None:
     """Clear the rows that were painted; bilinear paint also reaches the row below."""
     dirty = False

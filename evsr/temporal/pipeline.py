@@ -18,7 +18,6 @@ from evsr.temporal.forecast import forecast
 from evsr.temporal.network import FEATURES, HIDDEN
 from evsr.temporal.packing import merge
 from evsr.temporal.sampling import sample
-from evsr.temporal.trajectories import trace
 
 _PIECE_ADDED = 1 << 19
 _TOLERANCE = 0.05
@@ -55,7 +54,7 @@ def upsampled(
 
     blocks = ordered_map(lambda run: track(*run, settings, *size), enumerate(runs(stream, settings)))
     totals, figures = np.zeros(3, np.int64), np.zeros(len(sharpness.NAMES))
-    for piece, events, counts, weighted in ordered_map(fill, _pieces(blocks, Budget(settings.rate))):
+    for piece, events, counts, weighted in ordered_map(fill, _pieces(blocks, Budget(settings))):
         if on_motion is not None:
             for window in piece.windows:
                 on_motion(piece.block.rows[window])
@@ -92,28 +91,22 @@ def _diffused(piece: _Piece, settings: Settings, size: tuple[int, int]) -> tuple
     weights = shipped_model("temporal").array("weights", HIDDEN, FEATURES + 2)
     rates = forecast(block, piece.span, size, settings.main_threshold, weights)
     main = rates.main_events
-    quota = min(int(piece.quotas.sum()), most_added(main, settings.rate))
-    return diffuse(rates, block.events.t, quota, piece.random(settings.seed)), main
+    edges = np.array(block.edges[piece.windows.start : piece.windows.stop + 1])
+    total = min(int(piece.quotas.sum()), most_added(main, settings.rate))
+    return diffuse(rates, block.events.t, edges, piece.quotas, total, piece.random(settings.seed)), main
 
 
 def _sampled(piece: _Piece, settings: Settings, size: tuple[int, int]) -> tuple[np.ndarray, int]:
-    """The same by the paper's point processes. What a window cannot take passes to the next."""
+    """The same by the paper's point processes. A window makes up for the bad luck of the one before."""
     block, random = piece.block, piece.random(settings.seed)
     out = np.empty(piece.quotas.sum(), np.int64)
-    added = main = 0
+    added, poisson, origin_us = 0, settings.process == "poisson", int(block.events.t[0])
     for window, limit in zip(piece.windows, np.cumsum(piece.quotas), strict=True):
-        span, flow = slice(*block.edges[window : window + 2]), block.flows[window]
-        trajectories = trace(block.events[span], block.hot[span], flow)
-        counts = np.diff(trajectories.edges)
-        found = int(counts[counts >= settings.main_threshold].sum())
-        poisson = settings.process == "poisson"
-        room = out[added:limit][: most_added(len(trajectories.members) if poisson else found, settings.rate)]
-        threshold = None if poisson else settings.main_threshold
+        events, flow = block.events[block.edges[window] : block.edges[window + 1]], block.flows[window]
         added += sample(
-            block.events[span], trajectories, flow, size, threshold, block.events.t[0], room, random
+            events, block.trajectories[window], flow, size, poisson, origin_us, out[added:limit], random
         )
-        main += found
-    return out[:added], main
+    return out[:added], sum(block.trajectories[window].main_events for window in piece.windows)
 
 
 def _figures(piece: _Piece, added: Events, size: tuple[int, int]) -> np.ndarray:

@@ -7,10 +7,9 @@ Points and motions are as in `contrast`; a turn is in radians per window.
 import numpy as np
 
 from evsr.jit import kernel
-from evsr.temporal.contrast import contrast, nelder_mead
+from evsr.temporal.contrast import CELL_PX, contrast, is_directed, nelder_mead
 
 _LEAST_EVENTS = 24
-_CELL_PX = 1.5  # Fewer events than the whole picture has need wider pixels to meet on.
 _LEAST_TURN = 0.02  # A third of a pixel at a region's rim.
 
 
@@ -67,14 +66,14 @@ def _slide(
         own = points[edges[at] : edges[at + 1]]
         if len(own) < _LEAST_EVENTS:
             continue
-        base = contrast(own, whole, _CELL_PX, canvas)
+        base = contrast(own, whole, CELL_PX, canvas)
         start, best = whole, base
         for guess in (earlier[at], motions[max(at - columns, 0)], motions[max(at - 1, 0)], 0j):
-            score = base if guess == whole else contrast(own, guess, _CELL_PX, canvas)
+            score = base if guess == whole else contrast(own, guess, CELL_PX, canvas)
             if score > best:
                 start, best = guess, score
-        found, best = nelder_mead(own, start, 2.0, 0.5, _CELL_PX, canvas)
-        if best - base > np.sqrt(abs(best)):
+        found, best = nelder_mead(own, start, 2.0, 0.5, CELL_PX, canvas)
+        if best - base > np.sqrt(abs(best)) and is_directed(own, found, best, whole, CELL_PX, canvas):
             motions[at] = found
 
 
@@ -98,21 +97,21 @@ def _turn(
         if len(own) < _LEAST_EVENTS:
             motions[at], turns[at] = agreed, turn
         elif abs(turn) > _LEAST_TURN or abs(found - agreed) > 0.3:
-            plain = contrast(own, found, _CELL_PX, canvas)
+            plain = contrast(own, found, CELL_PX, canvas)
             for i in range(len(own)):
                 x, y = own[i, 0] - centroids[at].real, own[i, 1] - centroids[at].imag
                 own[i, 0] += turn * own[i, 2] * y
                 own[i, 1] -= turn * own[i, 2] * x
-            best, base = contrast(own, found, _CELL_PX, canvas), contrast(own, agreed, _CELL_PX, canvas)
+            best, base = contrast(own, found, CELL_PX, canvas), contrast(own, agreed, CELL_PX, canvas)
             if abs(turn) > _LEAST_TURN:
-                found, best = nelder_mead(own, found if best > base else agreed, 0.8, 0.25, _CELL_PX, canvas)
+                found, best = nelder_mead(own, found if best > base else agreed, 0.8, 0.25, CELL_PX, canvas)
             if max(best, plain) - base < 0.5 * np.sqrt(abs(base)):
                 motions[at], turns[at] = agreed, turn
             elif best > plain:
                 motions[at], turns[at] = found, turn
 
 
-@kernel
+@kernel(no_cpython_wrapper=True)
 def _consensus(
     at: int, edges: np.ndarray, centroids: np.ndarray, columns: int, motions: np.ndarray
 ) -> tuple[complex, float]:

@@ -9,7 +9,6 @@ from evsr.temporal.packing import pack
 from evsr.temporal.processes import hawkes, self_correcting
 from evsr.temporal.trajectories import Trajectories
 
-_MAX_BRANCHING = 0.5
 _NOISE_LEVEL = 0.05  # About the events that noise gains for each of its own.
 
 
@@ -18,40 +17,39 @@ def sample(
     trajectories: Trajectories,
     flow: Flow,
     size: tuple[int, int],
-    threshold: int | None,
+    poisson: bool,
     origin_us: int,
     out: np.ndarray,
     random: np.ndarray,
 ) -> int:
     """Fill `out` with packed events, as nearly as chance allows; return how many there are.
 
-    Without a `threshold` there is no split into main and noise: every trajectory gets a Poisson process.
+    With `poisson`, every trajectory, main or not, gets a Poisson process in proportion to its count.
     """
-    poisson = threshold is None
-    t_us = (events.t - events.t[-1]).astype(float)
-    spans = _spans(trajectories.position, trajectories.velocity, *size, t_us[0], flow.stop_us - events.t[-1])
-    spans[:, 1] = np.minimum(spans[:, 1], 1 - t_us[0] / len(events))
-    counts = np.diff(trajectories.edges)
-    main = counts >= (threshold or 1)
-    weights = main * (counts if poisson else counts / _log_gaps(t_us, *trajectories[:2]))
-    main_events = int(counts[main].sum())
+    edges, members, position, velocity, main, main_events = trajectories
+    last_us = int(events.t[-1])
+    t_us = (events.t - last_us).astype(float)
+    # A fixed window may reach far into a silence, which should stay one.
+    stop_us = min(float(flow.stop_us - last_us), 1 - t_us[0] / len(events))
+    spans = _spans(position, velocity, *size, t_us[0], stop_us)
+    counts = np.diff(edges).astype(float)
+    weights = counts if poisson else main * counts / _log_gaps(t_us, edges, members)
     gain = len(out) / max(main_events, 1)
     # Excitation accounts for at most half of the new events, which keeps low rates within reach.
-    branching = 0.0 if poisson else min(_MAX_BRANCHING, gain / (2 + 2 * gain))
+    branching = 0.0 if poisson else gain / (2 + 2 * gain)
     level = _NOISE_LEVEL * min(1.0, len(out) / len(events))
-    shift_us = int(events.t[-1]) - int(origin_us)
-    sources = (t_us, events.p, shift_us, *size)
-    return _run(sources, tuple(trajectories), spans, weights, main_events, branching, level, out, random)
+    sources, paths = (t_us, events.p, last_us - origin_us, *size), (edges, members, position, velocity, spans)
+    return _run(sources, paths, weights, main_events, branching, level, out, random) if len(out) else 0
 
 
 @kernel
 def _spans(
-    position: np.ndarray, velocity: np.ndarray, width: int, height: int, start_us: float, stop_us: int
+    position: np.ndarray, velocity: np.ndarray, width: int, height: int, start_us: float, stop_us: float
 ) -> np.ndarray:
     """When each trajectory is both in the window and on the sensor, relative to the reference time."""
     spans = np.empty((len(position), 2))
     for k in range(len(position)):
-        begin, end = start_us, float(stop_us)
+        begin, end = start_us, stop_us
         for at, speed, side in (
             (position[k].real, velocity[k].real, width),
             (position[k].imag, velocity[k].imag, height),
@@ -78,8 +76,7 @@ def _log_gaps(t_us: np.ndarray, edges: np.ndarray, members: np.ndarray) -> np.nd
 @kernel
 def _run(
     sources: tuple,
-    trajectories: tuple,
-    spans: np.ndarray,
+    paths: tuple,
     weights: np.ndarray,
     main_events: int,
     branching: float,
@@ -89,7 +86,7 @@ def _run(
 ) -> int:
     """Main trajectories have weight. Their base rate is normalised by what is still to be added."""
     t_us, p, shift_us, width, height = sources
-    edges, members, position, velocity = trajectories
+    edges, members, position, velocity, spans = paths
     history, times = np.empty(len(members)), np.empty(len(out))
     weight_left, added = weights.sum(), 0
     for turn in range(2 * len(weights)):
@@ -114,15 +111,11 @@ def _run(
             else:
                 count = self_correcting(history[:own], level, float(own), room, random)
             for new in range(count):
-                now_us = np.floor(min(max(begin + times[new] * duration, t_us[0]), spans[k, 1] - 1e-3))
-                now_us = max(now_us, t_us[0])
-                place = position[k] + velocity[k] * now_us
-                x, y = (
-                    min(max(int(place.real + 0.5), 0), width - 1),
-                    min(max(int(place.imag + 0.5), 0), height - 1),
-                )
-                out[added] = pack(shift_us + int(now_us), x, y, polarity)
-                added += 1
+                now_us = max(np.floor(min(begin + times[new] * duration, spans[k, 1] - 1e-3)), t_us[0])
+                place = position[k] + velocity[k] * now_us + (0.5 + 0.5j)
+                x, y = min(max(int(place.real), 0), width - 1), min(max(int(place.imag), 0), height - 1)
+                out[added + new] = pack(shift_us + int(now_us), x, y, polarity)
+            added += count
         if main:
             weight_left, main_events = weight_left - weights[k], main_events - held
     return added

@@ -91,7 +91,7 @@ def _pixel_key(x: np.ndarray, y: np.ndarray, p: np.ndarray) -> np.ndarray:
 
 def _fit(examples: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Adam on a softened Poisson loss. A row per hidden unit: input weights, bias and output weight."""
-    scale = np.append(0.3 / examples[:, :FEATURES].std(axis=0), np.float32([0.2, 1]))
+    scale = np.append(0.3 / examples[:, :FEATURES].std(axis=0), np.array([0.2, 1], np.float32))
     inputs = np.hstack([examples[:, :FEATURES], np.ones((len(examples), 1), np.float32)]) * scale[:-1]
     weights = rng.normal(0.05, 0.2, (HIDDEN, FEATURES + 2)).astype(np.float32)
     weights[:, -1] = np.resize([0.3, -0.1], HIDDEN)
