@@ -16,7 +16,7 @@ STRIPS = 2 * TILE * TILE // WIDTH
 LEVELS_PER_ROOT = 32
 """A rate is stored as one byte: its square root times this."""
 
-_FLOOR = 0.1  # Events per reach that are taken off every rate: an edge's faint halo, and noise.
+_FLOOR = 0.01  # Events per reach that are taken off every rate, so that the faintest strips are not stored.
 _LANE_NUMBERS = np.arange(WIDTH, dtype=np.float32)
 
 

@@ -87,22 +87,16 @@ def apply(
         ahead_us = spread(now_us & ~0xFFF) - load(palette, at + _COARSE_US)
         ahead_us = ahead_us + (spread(now_us & 0xFFF) - load(palette, at + _FINE_US))
         x, y, first_row = load(palette, at + _X), load(palette, at + _Y), load(palette, at + _FIRST_ROW)
-        _paint_still(paint, mass, scratch, x, y, first_row, near, max(one - age * spread(3.0), zero))
+        _paint_still(paint, mass, scratch, (x, y, first_row), near, max(one - age * spread(3.0), zero))
         x, y = x + load(palette, at + _VX) * ahead_us, y + load(palette, at + _VY) * ahead_us
-        _paint_carried(paint, mass, scratch, x, y, first_row, near, long * spread(gains[1]))
+        _paint_carried(paint, mass, scratch, (x, y, first_row), near, long * spread(gains[1]))
 
 
 @kernel(forceinline=True, fastmath=True, no_cpython_wrapper=True)
 def _paint_still(
-    paint: np.ndarray,
-    mass: np.ndarray,
-    scratch: np.ndarray,
-    x: Lanes,
-    y: Lanes,
-    first_row: Lanes,
-    near: Lanes,
-    brief: Lanes,
+    paint: np.ndarray, mass: np.ndarray, scratch: np.ndarray, place: tuple, near: Lanes, brief: Lanes
 ) -> None:
+    x, y, first_row = place
     store(scratch, _ROW, y + first_row)
     store(scratch, _CELL, (y + first_row) * spread(ROW) + x)
     store(scratch, _WEIGHT, near)
@@ -118,15 +112,9 @@ def _paint_still(
 
 @kernel(forceinline=True, fastmath=True, no_cpython_wrapper=True)
 def _paint_carried(
-    paint: np.ndarray,
-    mass: np.ndarray,
-    scratch: np.ndarray,
-    x: Lanes,
-    y: Lanes,
-    first_row: Lanes,
-    near: Lanes,
-    long: Lanes,
+    paint: np.ndarray, mass: np.ndarray, scratch: np.ndarray, place: tuple, near: Lanes, long: Lanes
 ) -> None:
+    x, y, first_row = place
     one = spread(1.0)
     inside = _between(x, LEFT - BORDER - 1, LEFT + TILE + BORDER) * _between(y, 0, ROWS - 1)
     right, down, row = x - floor(x), y - floor(y), floor(y) + first_row

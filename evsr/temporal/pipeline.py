@@ -60,14 +60,18 @@ def upsampled(
                 on_motion(piece.block.rows[window])
         totals, figures = totals + counts, figures + weighted
         yield events
+    _report(stream, settings.rate, totals, figures if measure else None)
+
+
+def _report(stream: Stream, wanted_rate: float, totals: np.ndarray, figures: np.ndarray | None) -> None:
     seen, main, added = totals.tolist()
     rate = 1 + added / seen if seen else None
     stream.report.update(main_events=main, noise_events=seen - main, added_events=added, achieved_rate=rate)
-    if measure and seen:
+    if figures is not None and seen:
         stream.report.update(zip(sharpness.NAMES, (figures / seen).tolist(), strict=True))
-    if rate is not None and rate < settings.rate * (1 - _TOLERANCE):
+    if rate is not None and rate < wanted_rate * (1 - _TOLERANCE):
         notice(
-            f"{stream.name}: reached rate {rate:.2f}, not {settings.rate:g}: too few of its {seen:,} events "
+            f"{stream.name}: reached rate {rate:.2f}, not {wanted_rate:g}: too few of its {seen:,} events "
             "lie on trajectories, and noise is not multiplied"
         )
 
