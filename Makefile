@@ -62,6 +62,7 @@ samples: $(INSTALLED)
 
 clean:
 	rm -rf out build dist .hypothesis .mypy_cache .pytest_cache .ruff_cache
+	find evsr tests -name __pycache__ -prune -exec rm -r {} +
 
 # ---- Batch: copy from here to the end into your own Makefile, set EVSR = evsr, and drop $(INSTALLED). ----
 

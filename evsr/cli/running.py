@@ -13,7 +13,7 @@ from evsr.atomic import atomic, refuse_overlap
 from evsr.cli import progress
 from evsr.cli.options import given
 from evsr.errors import DataError, UsageError
-from evsr.jobs.job import Job, check, run
+from evsr.jobs.job import Job, check, check_reading, run
 
 
 def run_command(
@@ -61,6 +61,7 @@ def _run_dataset(template: Job, inputs: tuple[str, ...], writing: dict[str, Any]
     from evsr.jobs.dataset import run_dataset
     from evsr.jobs.plan import plan
 
+    check_reading(template)
     jobs, skipped = plan(template, inputs, template.target)
     refuse_overlap([name for job in jobs for name in (job.source, job.target)], [writing["metrics"]])
     rows = []

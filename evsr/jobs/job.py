@@ -37,16 +37,19 @@ class Job:
 
 def check(job: Job) -> None:
     """Refuse bad options without touching the input, by applying them to a recording of no events."""
-    nothing = Events.empty().to_array()
-    reading: dict[str, Any] = {"sensor": (1, 1), **job.reading, "stream": None, "columns": None, "crop": None}
-    stream = api.read(nothing, **reading)
     if job.command == "count-map":
         from evsr.formats.count_maps import check_name
 
         check_name(job.target)
     else:
         check_output(job.target, job.format, job.compression)
-    _apply(job, stream)
+    _apply(job, Stream(*job.reading.get("sensor", (1, 1)), chunks=list))
+
+
+def check_reading(job: Job) -> None:
+    """The same for the reading options that do not depend on the file, which a data set shares."""
+    shared: dict[str, Any] = {"sensor": (1, 1), **job.reading, "stream": None, "columns": None, "crop": None}
+    api.read(Events.empty().to_array(), **shared)
 
 
 def run(job: Job, watch: Callable[[Stream], Stream] = lambda stream: stream) -> dict[str, Any]:
