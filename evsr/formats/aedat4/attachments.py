@@ -9,6 +9,7 @@ from flatbuffers.table import Table
 from evsr.errors import DamageError
 from evsr.events import MAX_TIME_US
 from evsr.formats.aedat4 import flat, packets
+from evsr.formats.aedat4.compression import decompress
 from evsr.formats.aedat4.header import Channel
 from evsr.formats.aedat4.packets import Payload
 from evsr.formats.base import Source
@@ -36,7 +37,7 @@ class Attachments:
         dropped = 0
         for packet in self.raw():
             try:
-                buffer = bytearray(packets.decompress(packet.payload, self.compression))
+                buffer = bytearray(decompress(packet.payload, self.compression))
                 times = _retime(buffer, self.channels[packet.number].kind, *self.span())
             except flat.CORRUPT:
                 if not self.salvage:

@@ -1,4 +1,4 @@
-"""Packets: their framing, their compression, and the events inside.
+"""Packets: their framing, and the events inside.
 
 LZ4 and Zstd frames carry a checksum. An uncompressed packet has no place for one, so ours end with a
 seal that other readers never look at: four bytes that say whether it is the last, then a CRC-32.
@@ -8,16 +8,15 @@ import struct
 from collections.abc import Container, Iterator
 from typing import BinaryIO, NamedTuple
 
-import lz4.frame
 import numpy as np
 
 from evsr.errors import DamageError
 from evsr.events import Events
 from evsr.formats.aedat4 import flat
+from evsr.formats.aedat4.compression import MAX_PACKET_BYTES
 from evsr.formats.aedat4.header import NO_TABLE, Header
 from evsr.formats.base import Source
 
-MAX_PACKET_BYTES = 1 << 30
 HEAD = struct.Struct("<ii")
 RECORD = np.dtype({"names": list("txyp"), "formats": ["<i8", "<u2", "<u2", "u1"], "itemsize": 16})
 
@@ -75,37 +74,6 @@ def walk(
                 yield Packet(number, offset, payload)
         else:
             file.seek(position)
-
-
-def compress(buffer: flat.Buffer, compression: str) -> flat.Buffer:
-    if compression == "lz4":
-        return lz4.frame.compress(buffer, content_checksum=True, block_linked=False)
-    if compression == "zstd":
-        import zstandard
-
-        return zstandard.ZstdCompressor(level=1, write_checksum=True).compress(buffer)
-    return buffer
-
-
-def decompress(payload: bytes, compression: str) -> bytes:
-    """Raises one of `flat.CORRUPT` if the payload is."""
-    if compression == "lz4":
-        if lz4.frame.get_frame_info(payload)["content_size"] > min(255 * len(payload), MAX_PACKET_BYTES):
-            raise ValueError("an impossible size")
-        return lz4.frame.decompress(payload)
-    if compression == "zstd":
-        import zstandard
-
-        try:
-            frame = zstandard.ZstdDecompressor().stream_reader(payload)
-            prefix = frame.read(4)
-            size = int.from_bytes(prefix, "little")
-            if size > min(len(payload) << 15, MAX_PACKET_BYTES):
-                raise ValueError("an impossible size")
-            return prefix + frame.read(size + 1)  # Asking for more makes it reach the checksum.
-        except zstandard.ZstdError as error:
-            raise ValueError(str(error)) from error
-    return payload
 
 
 def event_buffer(events: Events, *, sealed: bool, last: bool) -> memoryview:

@@ -9,6 +9,7 @@ from evsr.errors import DamageError, NotARecordingError
 from evsr.events import Events
 from evsr.formats.aedat4 import flat, index, libraries, packets
 from evsr.formats.aedat4.attachments import NOUNS, Attachments
+from evsr.formats.aedat4.compression import MAX_PACKET_BYTES, decompress
 from evsr.formats.aedat4.header import NO_TABLE, Channel, Header, read_header
 from evsr.formats.aedat4.packets import Packet
 from evsr.formats.base import ReadOptions, Recording, Source
@@ -114,8 +115,8 @@ class _File:
             try:
                 with self._source.open() as file:
                     file.seek(max(position, self._start))
-                    payload = file.read(min(size - position, packets.MAX_PACKET_BYTES))
-                return index.parse_table(packets.decompress(payload, self.header.compression))
+                    payload = file.read(min(size - position, MAX_PACKET_BYTES))
+                return index.parse_table(decompress(payload, self.header.compression))
             except flat.CORRUPT:
                 pass
         if not self._options.salvage:
@@ -185,7 +186,7 @@ class _File:
         parts, corrupt = [], []
         for packet in group:
             try:
-                buffer = packets.decompress(packet.payload, self.header.compression)
+                buffer = decompress(packet.payload, self.header.compression)
                 parts.append(packets.event_records(buffer, sealed=self.channel.sealed))
             except flat.CORRUPT:
                 corrupt.append(packet.offset)

@@ -10,6 +10,7 @@ import numpy as np
 from evsr.events import Events, Stream
 from evsr.formats.aedat4 import flat, index, packets
 from evsr.formats.aedat4.attachments import Attachments
+from evsr.formats.aedat4.compression import compress
 from evsr.formats.aedat4.header import NO_TABLE, Channel, Header, header_bytes
 from evsr.formats.aedat4.packets import Payload
 from evsr.formats.base import Target, WriteOptions, provenance
@@ -39,9 +40,7 @@ def write(stream: Stream, target: Target, options: WriteOptions) -> None:
             entries += np.array(entry, index.ENTRY).tobytes()
         position += target.file.write(item.buffer)
     if not piped:
-        target.file.write(
-            packets.compress(index.table_buffer(np.frombuffer(entries, index.ENTRY)), compression)
-        )
+        target.file.write(compress(index.table_buffer(np.frombuffer(entries, index.ENTRY)), compression))
         target.file.seek(0)
         target.file.write(header_bytes(replace(header, table_position=position)))
     stream.report["kept_streams"] = attachments.described if attachments else ()
@@ -83,4 +82,4 @@ def _pack(channel: Channel, compression: str, item: tuple[Events, bool] | Payloa
         buffer: flat.Buffer = packets.event_buffer(events, sealed=channel.sealed, last=last)
         times = (int(events.t[0]), int(events.t[-1])) if events else (0, 0)
         item = Payload(channel.number, buffer, len(events), *times)
-    return item._replace(buffer=packets.compress(item.buffer, compression))
+    return item._replace(buffer=compress(item.buffer, compression))
