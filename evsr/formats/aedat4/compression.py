@@ -32,8 +32,8 @@ def _from_lz4(payload: bytes) -> bytes:
         raise ValueError("an impossible size")
     if not frame["content_checksum"]:
         return lz4.frame.decompress(payload)
-    buffer = lz4.frame.decompress(b"".join(_toggle_checksum(payload)))
-    if payload[-4:] != _checksum(buffer):
+    buffer, end = lz4.frame.decompress(b"".join(_toggle_checksum(payload)), return_bytes_read=True)
+    if payload[end : end + 4] != _checksum(buffer):
         raise ValueError("the checksum is wrong")
     return buffer
 
