@@ -10,8 +10,16 @@ log = logging.getLogger("evsr")
 _collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
 
 
+def printable(text: str) -> str:
+    """Escape line ends and terminal codes, which file names and headers may hold."""
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+
+
 class EvsrError(Exception):
     """The message is one line: the file, the cause, and what to try."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(printable(message))
 
 
 class DataError(EvsrError):
@@ -34,7 +42,7 @@ def notice(message: str) -> None:
     """Report one line on the `evsr` logger, which prints to stderr unless configured."""
     lines = _collected.get()
     if lines is None:
-        log.warning(message)
+        log.warning(printable(message))
     else:
         lines.append(message)
 
@@ -60,4 +68,4 @@ def describe(error: Exception) -> str:
         text = "out of memory; try a smaller --scale or --chunk-size, or fewer --jobs"
     else:
         text = f"internal error, please report it: {type(error).__name__}: {error}"
-    return " ".join(text.splitlines())
+    return printable(text)

@@ -1,11 +1,10 @@
 import json
-import os
 from typing import Any
 
 import click
 
 from evsr.cli import options
-from evsr.errors import DataError, NotARecordingError, describe, log, notice
+from evsr.errors import DataError, NotARecordingError, describe, log, notice, printable
 
 
 @click.command(cls=options.Reader)
@@ -61,8 +60,8 @@ def _plain(facts: dict[str, Any]) -> str:
     rows["other streams"] = ", ".join(facts["other_streams"]) or "none"
     if facts["steps"]:
         rows["made by"] = "; ".join(map(_step, facts["steps"]))
-    name = os.fsencode(facts["file"]).decode(errors="replace")
-    return "\n".join([name, *(f"  {label:15}{text}" for label, text in rows.items())])
+    lines = [facts["file"], *(f"  {label:15}{text}" for label, text in rows.items())]
+    return "\n".join(map(printable, lines))
 
 
 def _step(step: dict[str, Any]) -> str:

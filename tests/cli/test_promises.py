@@ -250,3 +250,10 @@ def test_light_jobs_load_no_heavy_library(words, absent, tmp_path):
     command = [sys.executable, "-X", "importtime", "-m", "evsr", *words.split()]
     loaded = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stderr.split()
     assert "click" in loaded and absent not in loaded and "matplotlib" not in loaded
+
+
+def test_control_characters_in_names_stay_text(tmp_path):
+    name = "two\nlines\x1b[2J.aedat"
+    assert "two\\nlines\\x1b[2J" in evsr("info", name, status=1, cwd=tmp_path).stderr
+    shutil.copy(SAMPLE, tmp_path / name)
+    assert evsr("info", name, cwd=tmp_path).stdout.startswith(b"two\\nlines\\x1b[2J.aedat\n")
