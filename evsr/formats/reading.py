@@ -75,6 +75,9 @@ def _open(origin: str | os.PathLike[str] | np.ndarray, options: ReadOptions) -> 
     # N-MNIST has no header, so no events make no bytes.
     if not source.head and row.name != "nmnist":
         raise source.error("the file is empty (0 bytes); record or copy it again")
+    for option in table.SPECIAL_OPTIONS:
+        if getattr(options, option) is not None and option not in row.takes:
+            source.notice(f"ignored --{option.replace('_', '-')}, which does not apply to {row.name}")
     try:
         return source, row.load().read(source, replace(options, format=row.name))
     except DamageError as error:

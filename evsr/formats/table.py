@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from os.path import splitext
 from types import ModuleType
@@ -22,59 +23,52 @@ class Format:
     pipes: bool = True
     """Whether it can be read from and written to a pipe."""
     compressions: tuple[str, ...] = ()
+    takes: tuple[str, ...] = ()
+    """Which of `SPECIAL_OPTIONS` its reader uses."""
 
     def load(self) -> ModuleType:
         return import_module(f"evsr.formats.{self.module}")
 
 
-_HDF5 = rb"\x89HDF\r\n\x1a\n"
-_COMMENTS = rb"(?:%[^\n]*\n)*?"
+SPECIAL_OPTIONS = ("columns", "time_unit", "stream")
 
+_arrays = partial(Format, pipes=False, takes=SPECIAL_OPTIONS)
+_text = partial(Format, takes=("columns", "time_unit"))
+_streams = partial(Format, takes=("stream",))
+
+_LINES = rb"(?:%[^\n]*\n)"
+_RAW = _LINES + rb"*?% *"
+_PACKING = ("lz4", "zstd", "none")
+
+# fmt: off
 FORMATS = (
-    Format(
-        "aedat4",
-        "aedat4",
-        "AEDAT 4.0 (DV)",
-        (".aedat4",),
-        rb"#!AER-DAT4",
-        compressions=("lz4", "zstd", "none"),
-    ),
+    _streams("aedat4", "aedat4", "AEDAT 4.0 (DV)", (".aedat4",), rb"#!AER-DAT4", compressions=_PACKING),
     Format("aedat2", "aedat2", "AEDAT 2.0 (jAER)", (".aedat", ".aedat2"), rb"#!AER-DAT2"),
-    Format("aedat3", "aedat3", "AEDAT 3.1 (cAER)", (".aedat3",), rb"#!AER-DAT3", writes=False),
-    Format(
-        "dsec", "hdf5", "HDF5: reads any layout, writes DSEC's", (".h5", ".hdf5", ".hdf"), _HDF5, pipes=False
-    ),
-    Format("monash", "hdf5", "HDF5 for E2VID+ and event_utils", (".h5",), pipes=False),
-    Format("npy", "npy", "NumPy array, structured or N×4", (".npy",), rb"\x93NUMPY", pipes=False),
-    Format("npz", "npy", "NumPy archive of columns or arrays", (".npz",), rb"PK\x03\x04", pipes=False),
-    Format("csv", "text", "Text with a header, in microseconds", (".csv", ".tsv")),
-    Format("txt", "text", "Event-Camera Dataset text, in seconds", (".txt",)),
-    Format("e2vid", "text", "The same after a line with the size", (".txt",)),
-    Format(
-        "evt3", "prophesee_raw", "Prophesee RAW, EVT 3.0", (".raw",), _COMMENTS + rb"% *(evt 3|format EVT3)"
-    ),
-    Format(
-        "evt21",
-        "prophesee_raw",
-        "Prophesee RAW, EVT 2.1",
-        (".raw",),
-        _COMMENTS + rb"% *(evt 2\.1|format EVT21)",
-        writes=False,
-    ),
-    Format(
-        "evt2", "prophesee_raw", "Prophesee RAW, EVT 2.0", (".raw",), _COMMENTS + rb"% *(evt 2|format EVT2)"
-    ),
-    Format("dat", "prophesee_dat", "Prophesee DAT", (".dat",), rb"(?:%[^\n]*\n)+[\x00\x0c]\x08"),
+    _streams("aedat3", "aedat3", "AEDAT 3.1 (cAER)", (".aedat3",), rb"#!AER-DAT3", writes=False),
+    _arrays("dsec", "hdf5", "HDF5: reads any layout, writes DSEC's", (".h5", ".hdf5", ".hdf"), rb"\x89HDF"),
+    _arrays("monash", "hdf5", "HDF5 for E2VID+ and event_utils", (".h5",)),
+    _arrays("npy", "npy", "NumPy array, structured or N×4", (".npy",), rb"\x93NUMPY"),
+    _arrays("npz", "npy", "NumPy archive of columns or arrays", (".npz",), rb"PK\x03\x04"),
+    _text("csv", "text", "Text with a header, in microseconds", (".csv",)),
+    _text("tsv", "text", "The same with tabs", (".tsv",)),
+    _text("txt", "text", "Event-Camera Dataset text, in seconds", (".txt",)),
+    _text("e2vid", "text", "The same after a line with the size", (".txt",)),
+    Format("evt3", "prophesee_raw", "Prophesee RAW, EVT 3.0", (".raw",), _RAW + rb"(evt 3|format EVT3)"),
+    Format("evt21", "prophesee_raw", "Prophesee RAW, EVT 2.1", (".raw",), _RAW + rb"(evt 2\.1|format EVT21)",
+           writes=False),
+    Format("evt2", "prophesee_raw", "Prophesee RAW, EVT 2.0", (".raw",), _RAW + rb"(evt 2|format EVT2)"),
+    Format("dat", "prophesee_dat", "Prophesee DAT", (".dat",), _LINES + rb"+[\x00\x0c]\x08"),
     Format("aedat1", "aedat2", "AEDAT 1.0 (jAER)", (".dat",), rb"#!AER-DAT1", writes=False),
     Format("es", "event_stream", "Event Stream 2 (DVS)", (".es",), rb"Event Stream"),
     Format("nmnist", "nmnist", "N-MNIST and N-Caltech101", (".bin", ".bs2")),
 )
+# fmt: on
 
 
 def named(name: str) -> Format:
     """The row for a `--from` or `--to` value: a format's name or an extension."""
     word = name.lower().removeprefix(".")
-    row = next((row for row in FORMATS if row.name == word), None) or _by_extension(f"a.{word}")
+    row = next((row for row in FORMATS if row.name == word), None) or by_extension(f"a.{word}")
     if row is None:
         raise UsageError(f"no format is called {name!r}; choose from {', '.join(r.name for r in FORMATS)}")
     return row
@@ -90,7 +84,7 @@ def for_input(name: str, head: bytes, given: str | None = None) -> Format:
     extension = splitext(name)[1].lower()
     if extension in (".dat", ".aedat") and not head.startswith(b"%"):
         return named("aedat1")  # The one version whose first line is optional.
-    if found := _by_extension(name):
+    if found := by_extension(name):
         return found
     if name == "stdin" or name.startswith("/dev/"):
         if b"\0" in head:
@@ -101,7 +95,7 @@ def for_input(name: str, head: bytes, given: str | None = None) -> Format:
 
 def for_output(name: str, given: str | None = None) -> Format:
     """Go by `given`, then by extension. A pipe carries AEDAT 4."""
-    row = named(given or "aedat4") if given or name == "-" else _by_extension(name)
+    row = named(given or "aedat4") if given or name == "-" else by_extension(name)
     if row is None or not row.writes:
         cause = "the extension names no format" if row is None else f"evsr only reads {row.name}"
         writers = ", ".join(row.name for row in FORMATS if row.writes)
@@ -109,6 +103,6 @@ def for_output(name: str, given: str | None = None) -> Format:
     return row
 
 
-def _by_extension(name: str) -> Format | None:
+def by_extension(name: str) -> Format | None:
     extension = splitext(name)[1].lower()
     return next((row for row in FORMATS if extension in row.extensions), None)

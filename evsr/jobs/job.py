@@ -67,6 +67,9 @@ def run(job: Job, watch: Callable[[Stream], Stream] = lambda stream: stream) -> 
         else:
             api.write_count_maps(result, job.target)
     figures = meter.figures()
+    # Count maps hold counts, not events: scale² for each event.
+    area_gain = result.width * result.height // (source.width * source.height)
+    figures.setdefault("events_out", figures["events_in"] * area_gain)
     figures["events_in"] += sum(source.report.get("removed_events", {}).values())
     return {
         "command": job.command,

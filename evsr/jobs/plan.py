@@ -39,8 +39,9 @@ def plan(template: Job, inputs: Sequence[str], folder: str) -> tuple[list[Job], 
     """Return a job for each recording, and the files that are plainly not recordings."""
     if "-" in (*inputs, folder):
         raise UsageError("several inputs, or a folder, go from files to a folder; '-' serves one recording")
-    if os.path.exists(folder) and not os.path.isdir(folder):
-        raise UsageError(f"{folder}: several inputs, or a folder, need a folder for -o")
+    like_a_file = os.path.exists(folder) or table.by_extension(folder) is not None
+    if like_a_file and not os.path.isdir(folder):
+        raise UsageError(f"{folder}: several inputs, or a folder, go to a folder; give -o one, such as out/")
     claims: dict[str, list[Job]] = defaultdict(list)
     skipped = []
     for source, relative in dict(find_files(inputs, outside=folder)).items():

@@ -8,7 +8,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from evsr.choices import MAP_METHODS, METHODS
-from evsr.errors import UsageError
+from evsr.errors import UsageError, notice
 from evsr.events import Events, Stream, check_size
 from evsr.spatial.map_method import MapMethod
 from evsr.spatial.options import checked_scale, checked_seed, either, method_and_model
@@ -48,13 +48,13 @@ def upscale_spatial(
         step |= paper.parameters()
         return stream.derive(lambda: paper.upscale(stream, ratio, seed), step, size=size, gain=ratio)
 
-    for name, value in (("window", window_us), ("bin", bin_us), ("kernel", kernel)):
-        if value is not None:
-            raise UsageError(f"method {method} has no {name}; that option fits method {either(MAP_METHODS)}")
+    unused = {"--window": window_us, "--bin": bin_us, "--kernel": kernel}
 
     def chunks() -> Iterator[Events]:
         from evsr.spatial.learned import upscale
 
+        if names := [name for name, value in unused.items() if value is not None]:
+            notice(f"ignored {', '.join(names)}: only --method {either(MAP_METHODS)} uses that")
         return upscale(stream, scale, ratio, loaded, seed)
 
     return stream.derive(chunks, step, size=size, gain=ratio)

@@ -42,6 +42,7 @@ def piped():
         ("convert IN -o IN", "also an input"),
         ("convert IN -o a.h5 --metrics IN", "also an input"),
         ("convert IN", "--output"),
+        ("convert . -o a.h5", "go to a folder"),
         ("upscale-spatial IN -o a.h5 --scale 9", "scale"),
         ("upscale-spatial IN -o a.h5 --gain nan", "gain"),
         ("upscale-spatial IN -o a.h5 --sensor 8000x8000", "limits"),
@@ -257,3 +258,16 @@ def test_control_characters_in_names_stay_text(tmp_path):
     assert "two\\nlines\\x1b[2J" in evsr("info", name, status=1, cwd=tmp_path).stderr
     shutil.copy(SAMPLE, tmp_path / name)
     assert evsr("info", name, cwd=tmp_path).stdout.startswith(b"two\\nlines\\x1b[2J.aedat\n")
+
+
+def test_an_option_that_does_not_apply_is_named(tmp_path):
+    words = "upscale-spatial", SAMPLE, "--stop", "1ms", "--time-unit", "ms", "--bin", "1ms", "-o", "a.npy"
+    first, second = evsr(*words, cwd=tmp_path).lines
+    assert "ignored --time-unit" in first and "ignored --bin" in second
+
+
+def test_metrics_count_the_input_before_cleaning(tmp_path):
+    words = "count-map", SAMPLE, "--polarity", "on", "--scale", 2, "-o", "a.npy", "--metrics", "-"
+    metrics = json.loads(evsr(*words, cwd=tmp_path).stdout)
+    assert metrics["events_in"] == len(api.read(SAMPLE).to_array())
+    assert metrics["events_out"] == np.load(tmp_path / "a.npy").sum()

@@ -21,9 +21,6 @@ MODEL = SHIPPED_FOLDER / "ssr-x2.npz"
         *[({"gain": gain}, "gain must") for gain in (0, -1, 256.1, float("nan"), float("inf"), "4")],
         ({"seed": -1}, "seed must"),
         ({"method": "lanczos"}, "learned, nearest, bicubic or ssr"),
-        ({"window_us": 1000}, "no window.*nearest, bicubic or ssr"),
-        ({"bin_us": 1000}, "no bin.*nearest, bicubic or ssr"),
-        ({"kernel": np.ones(9)}, "no kernel.*nearest, bicubic or ssr"),
         ({"method": "bicubic", "model": MODEL}, "no model.*learned or ssr"),
         ({"method": "learned", "model": MODEL}, "is a model for ssr, not learned"),
         ({"model": MODEL, "scale": 3}, "trained for scale 2, not 3"),
@@ -35,7 +32,7 @@ MODEL = SHIPPED_FOLDER / "ssr-x2.npz"
         ],
     ],
 )
-def test_a_bad_or_ignored_option_is_refused_before_reading(options, problem):
+def test_a_bad_option_is_refused_before_reading(options, problem):
     with pytest.raises(UsageError, match=problem):
         upscale_spatial(UNREAD, **options)
 

@@ -76,7 +76,11 @@ class _File:
         noun = f"events of stream {channel.number}" if channel.kind == "EVTS" else noun
         noun += "" if channel.camera == self.channel.camera else f" from {channel.camera}"
         count = self.count(channel)
-        return f"uncounted {noun}" if count is None else f"{count:,} {noun}" if count else None
+        if self._table is None:
+            return f"any {noun}"
+        if count is None:
+            return f"{np.count_nonzero(self._table['number'] == channel.number):,} packets of {noun}"
+        return f"{count:,} {noun}" if count else None
 
     def chunks(self, from_us: int | None) -> Iterator[Events]:
         library = None if self._options.salvage else libraries.choose(self._source, self.header, self.channel)

@@ -16,12 +16,10 @@ _ALL_BITS = (1 << 63) - 1
 
 
 def write(stream: Stream, target: Target, options: WriteOptions) -> None:
-    in_seconds = options.format != "csv"
-    separator = " " if in_seconds else "\t" if target.name.lower().endswith(".tsv") else ","
-    header = {
-        "csv": separator.join(("t", f"x@{stream.width}", f"y@{stream.height}", "on\n")),
-        "e2vid": f"{stream.width} {stream.height}\n",
-    }.get(options.format, "")
+    separator = {"csv": ",", "tsv": "\t"}.get(options.format, " ")
+    in_seconds = separator == " "
+    names = separator.join(("t", f"x@{stream.width}", f"y@{stream.height}", "on\n"))
+    header = {"txt": "", "e2vid": f"{stream.width} {stream.height}\n"}.get(options.format, names)
     written = 0
     # The header waits for the first events, so that an unreadable input puts nothing on a pipe.
     for text in ordered_map(partial(_text, ord(separator), in_seconds), batches(stream, CHUNK_EVENTS)):
