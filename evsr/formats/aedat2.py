@@ -8,10 +8,18 @@ import numpy as np
 from evsr.errors import DamageError
 from evsr.events import Events, Stream
 from evsr.formats.base import ReadOptions, Recording, Source, Target, WriteOptions, provenance
-from evsr.formats.clock import Clock
-from evsr.formats.headers import Header, read_header
-from evsr.formats.jaer_chips import DVS128, DVS1280, Chip, chip_behind, chip_holding, chip_named, fits_dvs128
-from evsr.formats.limits import fit_to_clock, refuse_misread_gaps, refuse_size
+from evsr.formats.binary.clock import Clock
+from evsr.formats.binary.headers import Header, read_header
+from evsr.formats.binary.jaer_chips import (
+    DVS128,
+    DVS1280,
+    Chip,
+    chip_behind,
+    chip_holding,
+    chip_named,
+    fits_dvs128,
+)
+from evsr.formats.binary.limits import fit_to_clock, refuse_misread_gaps, refuse_size
 from evsr.formats.ordering import LATE_US
 
 _RECORDS = {

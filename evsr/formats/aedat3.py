@@ -12,8 +12,8 @@ import numpy as np
 from evsr.errors import DamageError
 from evsr.events import Events
 from evsr.formats.base import ReadOptions, Recording, Source
-from evsr.formats.headers import Header, read_header
-from evsr.formats.jaer_chips import chip_named
+from evsr.formats.binary.headers import Header, read_header
+from evsr.formats.binary.jaer_chips import chip_named
 
 _END = "#!END-HEADER"
 _PACKET = struct.Struct("<2h6i")

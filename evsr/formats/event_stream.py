@@ -12,7 +12,7 @@ import numpy as np
 
 from evsr.events import CHUNK_EVENTS, Events, Stream
 from evsr.formats.base import ReadOptions, Recording, Source, Target, WriteOptions
-from evsr.formats.limits import USE_ANOTHER
+from evsr.formats.binary.limits import USE_ANOTHER
 from evsr.kernels import loop
 from evsr.windows import batches
 

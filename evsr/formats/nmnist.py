@@ -6,7 +6,7 @@ import numpy as np
 
 from evsr.events import CHUNK_EVENTS, Events, Stream
 from evsr.formats.base import ReadOptions, Recording, Source, Target, WriteOptions, records
-from evsr.formats.limits import USE_ANOTHER, refuse_size
+from evsr.formats.binary.limits import USE_ANOTHER, refuse_size
 from evsr.windows import batches
 
 _RECORD = np.dtype([("x", "u1"), ("rest", ">u4")])

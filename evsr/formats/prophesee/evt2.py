@@ -5,8 +5,8 @@ from collections import Counter
 import numpy as np
 
 from evsr.events import Events
-from evsr.formats.clock import Clock
-from evsr.formats.evt_words import UNKNOWN, inserted, spread_masks, time_high_words
+from evsr.formats.binary.clock import Clock
+from evsr.formats.prophesee.words import UNKNOWN, inserted, spread_masks, time_high_words
 
 LOW_BITS, HIGH_BITS = 6, 28
 _TIME_HIGH, _TRIGGER, _MONITORING = 0x8, 0xA, 0xE

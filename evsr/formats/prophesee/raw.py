@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from evsr.events import Events, Stream
-from evsr.formats import evt2, evt3
 from evsr.formats.base import ReadOptions, Recording, Source, Target, WriteOptions, provenance
-from evsr.formats.evt_words import MOST_WRAPS
-from evsr.formats.headers import Header, read_header
-from evsr.formats.limits import USE_ANOTHER, fit_to_clock, refuse_size
+from evsr.formats.binary.headers import Header, read_header
+from evsr.formats.binary.limits import USE_ANOTHER, fit_to_clock, refuse_size
+from evsr.formats.prophesee import evt2, evt3
+from evsr.formats.prophesee.words import MOST_WRAPS
 
 _VERSIONS = {"evt2": "2.0", "evt21": "2.1", "evt3": "3.0"}
 _BYTES_PER_EVENT = {"2.0": 4, "2.1": 6, "3.0": 5}

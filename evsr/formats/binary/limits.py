@@ -7,7 +7,7 @@ import numpy as np
 
 from evsr.events import CHUNK_EVENTS, Events, Stream
 from evsr.formats.base import Target
-from evsr.formats.clock import Clock
+from evsr.formats.binary.clock import Clock
 from evsr.windows import batches
 
 USE_ANOTHER = "write .aedat4 or .h5 instead"

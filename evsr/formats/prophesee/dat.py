@@ -7,9 +7,9 @@ import numpy as np
 from evsr.errors import DamageError
 from evsr.events import Events, Stream
 from evsr.formats.base import ReadOptions, Recording, Source, Target, WriteOptions, provenance, records
-from evsr.formats.clock import Clock
-from evsr.formats.headers import Header, read_header
-from evsr.formats.limits import fit_to_clock, refuse_misread_gaps, refuse_size
+from evsr.formats.binary.clock import Clock
+from evsr.formats.binary.headers import Header, read_header
+from evsr.formats.binary.limits import fit_to_clock, refuse_misread_gaps, refuse_size
 from evsr.formats.ordering import LATE_US
 
 _EVENT_2D, _EVENT_CD, _TRIGGERS = b"\x00\x08", b"\x0c\x08", b"\x0e\x08"

@@ -8,8 +8,8 @@ from collections import Counter
 import numpy as np
 
 from evsr.events import Events
-from evsr.formats.clock import Clock
-from evsr.formats.evt_words import UNKNOWN, inserted, spread_masks, time_high_words
+from evsr.formats.binary.clock import Clock
+from evsr.formats.prophesee.words import UNKNOWN, inserted, spread_masks, time_high_words
 
 LOW_BITS, HIGH_BITS = 12, 12
 _ROW, _EXPOSURE_ROW, _COLUMN, _BASE, _MASK_12, _MASK_8, _TIME_LOW = range(7)
