@@ -8,7 +8,7 @@ import numpy as np
 
 from evsr.choices import MOTIONS, PROCESSES
 from evsr.errors import UsageError
-from evsr.events import Events, Stream
+from evsr.events import Events, Stream, checked_duration
 
 MAX_RATE = 64
 
@@ -40,9 +40,11 @@ class Settings:
                 raise UsageError(f"{name} must be one of {', '.join(choices)}, not {getattr(self, name)!r}")
         if self.window_us is not None and self.window_events is not None:
             raise UsageError("give the window as a duration or as a number of events, not both")
-        for name, least in (("window_us", 1), ("window_events", 1), ("main_threshold", 1), ("seed", 0)):
+        if self.window_us is not None:
+            object.__setattr__(self, "window_us", checked_duration(self.window_us, "the window"))
+        for name, least in (("window_events", 1), ("main_threshold", 1), ("seed", 0)):
             value = getattr(self, name)
-            if value is None and name.startswith("window"):
+            if value is None and name == "window_events":
                 continue
             if not isinstance(value, Integral) or int(value) < least:
                 raise UsageError(f"{name} must be a whole number of at least {least}, not {value}")

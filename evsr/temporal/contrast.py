@@ -11,6 +11,9 @@ from evsr.jit import kernel
 CELL_PX = 1.5
 """The warped image's pixel size. Pixels that line up with the sensor's bend slow motion towards an axis."""
 
+SMALL_PX = 2.0
+"""Motions that differ by less are too alike for `to_beat` to tell apart."""
+
 _MAX_STEPS = 40
 
 
@@ -100,16 +103,10 @@ def nelder_mead(
 
 
 @kernel
-def is_directed(
-    points: np.ndarray, motion: complex, score: float, rival: complex, cell: float, canvas: np.ndarray
-) -> bool:
-    """Whether a motion with this `score`, if far from its rival, clearly beats other directions.
+def to_beat(score: float, count: int) -> float:
+    """The contrast that this `score` of `count` points is clearly above.
 
     Under flicker any large motion raises the contrast, by parting ON from OFF and by bringing together
-    pixels that each fired once; the reverse motion then does as well. It also does for two objects that
-    move in opposite directions, but they do far worse sideways.
+    pixels that each fired once. So a motion is believed only if it clearly beats other directions.
     """
-    step, bar = motion - rival, score - 2 * np.sqrt(abs(score) + len(points) / 2)
-    if abs(step) < 2 or contrast(points, rival - step, cell, canvas) < bar:
-        return True
-    return 1.3 * max(contrast(points, rival + 1j * step, cell, canvas), 0.0) < bar
+    return score - 2 * np.sqrt(abs(score) + count / 2)

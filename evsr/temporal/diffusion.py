@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from evsr.events import Events
 from evsr.jit import kernel
 from evsr.temporal.chance import uniform
 from evsr.temporal.forecast import Forecast
@@ -19,28 +20,53 @@ _TRIGGER = 0.7  # The charge at which a pixel fires, and loses 1.
 _LEAK = 2.0  # Per reach. Charge from one edge, or from noise, should not fire on the next.
 _MOST_TRIES = 30
 _MOST_OF_SHARE = 1.25
+_FLASH_EVENTS = 8  # This many in a row with one polarity are taken for a flash.
 _LEAST_SPAN = 2048  # Events over which a share is judged.
 
 
 def diffuse(
-    forecast: Forecast, t: np.ndarray, edges: np.ndarray, quotas: np.ndarray, total: int, random: np.ndarray
+    forecast: Forecast, given: Events, edges: np.ndarray, quotas: np.ndarray, total: int, random: np.ndarray
 ) -> np.ndarray:
-    """Scale the rates so that `total` events fire, and return them packed, timed from `t[0]`.
+    """Scale the rates so that `total` events fire, and return them packed, timed from the first of `given`.
 
     `quotas` are the fair shares of the windows between `edges`; none gets much more than its own.
     """
     if total == 0 or not forecast.levels.any():
         return np.empty(0, np.int64)
     charges = np.random.default_rng(random).uniform(_TRIGGER - 1, _TRIGGER, STRIPS * WIDTH).astype(np.float32)
+    times = given.t, _stand_ins(given.p, edges[0], edges[-1])
 
     def fire(gains: np.ndarray, room: int = 0) -> tuple[np.ndarray, np.ndarray]:
         out = np.empty(room, np.int64)
-        return _fire(forecast.slices, forecast.places, forecast.levels, gains, charges, t, out), out
+        return _fire(forecast.slices, forecast.places, forecast.levels, gains, charges, times, out), out
 
     gains = np.full(len(forecast.slices), 1.6 * total / max(forecast.main_events, 1))
     gains *= _restraint(forecast.slices, fire(gains)[0], edges, quotas)
     scale, count = _solve(lambda scale: int(fire(scale * gains)[0].sum()), total)
     return _thinned(fire(scale * gains, count)[1], total, random)
+
+
+def _stand_ins(p: np.ndarray, start: int, stop: int) -> np.ndarray:
+    """For each polarity and input event, the input event whose time a new event due then takes.
+
+    That is the event itself, except in a flash of the other polarity: there the nearer flash stands in.
+    """
+    stand_ins = np.tile(np.arange(len(p), dtype=np.int32), (2, 1))
+    changes = start + 1 + np.flatnonzero(p[start + 1 : stop] != p[start : stop - 1])
+    if len(changes):
+        _mirror_flashes(p, np.concatenate([[start], changes, [stop]]), stand_ins)
+    return stand_ins
+
+
+@kernel
+def _mirror_flashes(p: np.ndarray, runs: np.ndarray, stand_ins: np.ndarray) -> None:
+    for k in range(len(runs) - 1):
+        first, last = runs[k], runs[k + 1]
+        for i in range(first, last if last - first >= _FLASH_EVENTS else first):
+            if k + 2 == len(runs) or (k > 0 and i - first < last - i):
+                stand_ins[1 - p[i], i] = max(2 * first - 1 - i, runs[k - 1])
+            else:
+                stand_ins[1 - p[i], i] = min(2 * last - 1 - i, runs[k + 2] - 1)
 
 
 def _restraint(slices: np.ndarray, fired: np.ndarray, edges: np.ndarray, quotas: np.ndarray) -> np.ndarray:
@@ -82,7 +108,7 @@ def _fire(
     levels: np.ndarray,
     gains: np.ndarray,
     first_charges: np.ndarray,
-    t: np.ndarray,
+    times: tuple,
     out: np.ndarray,
 ) -> np.ndarray:
     """Count the events that fire in each slice at its gain, and write them unless `out` is empty.
@@ -113,7 +139,7 @@ def _fire(
                 store(scratch, 0, before)
                 store(scratch, WIDTH, after)
                 store(scratch, 2 * WIDTH, whole)
-                count = _emit(row, place, positive(whole), scratch, t, out, count)
+                count = _emit(row, place, positive(whole), scratch, times, out, count)
         first = row.strips_end
         store(scratch, 0, fired)
         for lane in range(WIDTH):
@@ -123,9 +149,10 @@ def _fire(
 
 @kernel(forceinline=True, no_cpython_wrapper=True)
 def _emit(
-    row: np.void, place: int, lanes: int, scratch: np.ndarray, t: np.ndarray, out: np.ndarray, count: int
+    row: np.void, place: int, lanes: int, scratch: np.ndarray, times: tuple, out: np.ndarray, count: int
 ) -> int:
     """Write a strip's events, each at the moment its pixel's charge crosses the trigger."""
+    t, stand_ins = times
     while lanes:
         lane, lanes = lowest_lane(lanes)
         pixel = place * WIDTH + lane
@@ -134,9 +161,9 @@ def _emit(
         for nth in range(int(scratch[2 * WIDTH + lane])):
             share = min(max((_TRIGGER + nth - scratch[lane]) * per_charge, 0.0), 0.999)
             now = row["start"] + share * row["length"]
-            i = min(int(now), len(t) - 1)
+            i = stand_ins[p, min(int(now), len(t) - 1)]
             # A gap much longer than those before it is a silence, and stays one.
             gap_us = min(t[min(i + 1, len(t) - 1)] - t[i], t[i] - t[max(i - 8, 0)])
-            out[count] = pack(t[i] - t[0] + int(gap_us * (now - i)), x, y, p)
+            out[count] = pack(t[i] - t[0] + int(gap_us * (now - int(now))), x, y, p)
             count += 1
     return count

@@ -11,7 +11,7 @@ from evsr.events import Events
 from evsr.jit import kernel
 from evsr.temporal import MOTION_DTYPE
 from evsr.temporal.chance import uniform
-from evsr.temporal.contrast import CELL_PX, canvas_for, contrast, is_directed, nelder_mead
+from evsr.temporal.contrast import CELL_PX, SMALL_PX, canvas_for, contrast, nelder_mead, to_beat
 from evsr.temporal.regions import fit_regions
 
 _REGION_PX = 32
@@ -112,7 +112,11 @@ class Tracker:
         if contrast(points, coarse, CELL_PX, self._canvas) > scores[start] + abs(scores[start]) ** 0.5:
             start = coarse
         found, score = nelder_mead(points, start, 1.0, tolerance_px, CELL_PX, self._canvas)
-        return found if is_directed(points, found, score, 0j, CELL_PX, self._canvas) else 0j
+        bar = to_beat(score, len(points))
+        if abs(found) < SMALL_PX or contrast(points, -found, CELL_PX, self._canvas) < bar:
+            return found
+        # The reverse motion also does well if two objects move in opposite directions; sideways does not.
+        return found if 1.3 * max(contrast(points, 1j * found, CELL_PX, self._canvas), 0) < bar else 0j
 
 
 @kernel

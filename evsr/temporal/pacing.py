@@ -15,6 +15,7 @@ _PERSISTENCE = 0.3
 _PARTS = 8
 _LEAST_MET = 0.1
 _SWEEPS = 3
+_TICKS = 4
 # A silence is at least this long, and many times the mean gap between events.
 _SILENCE_US, _SILENCE_GAPS = 100_000, 32
 
@@ -27,8 +28,10 @@ def adaptive_sizes(events: Events, hot: np.ndarray, side: int, limit: int) -> li
     first, size, tries = 0, min(_FIRST_EVENTS, limit), 0
     while first < len(events):
         left = len(events) - first
-        least = _swept_count(events.x[first : first + limit], events.y[first : first + limit])
-        wanted = min(-(-left // max(1, round(left / max(size, least)))), limit)
+        ahead = events[first : first + limit]
+        least = max(_swept_count(ahead.x, ahead.y), _ticked_count(ahead.t))
+        shares = max(1, min(round(left / max(size, 1)), left // least))
+        wanted = min(-(-left // shares), limit)
         count = _steady_count(events.t[first : first + wanted])
         span = slice(first, first + count)
         persistence = _persistence(events.x[span], events.y[span], signs[span], canvas)
@@ -50,7 +53,8 @@ def _persistence(x: np.ndarray, y: np.ndarray, signs: np.ndarray, canvas: np.nda
     It falls from 1 as the scene moves, roughly as an edge's width over the distance travelled, and needs
     no estimate of the motion. It is 1 where agreement could be chance, or few events meet a neighbour.
     """
-    brief = variance = whole = met = 0.0
+    brief = whole = 0j  # Agreement with the pixels left and right is real; above and below, imaginary.
+    variance = met = 0.0
     for part in range(_PARTS + 1):
         first, last = (
             (len(x) * part // _PARTS, len(x) * (part + 1) // _PARTS) if part < _PARTS else (0, len(x))
@@ -58,17 +62,22 @@ def _persistence(x: np.ndarray, y: np.ndarray, signs: np.ndarray, canvas: np.nda
         mask = len(canvas) - 1
         for i in range(first, last):
             column, row = x[i] & mask, y[i] & mask
-            around = canvas[row, column - 1 & mask] + canvas[row, column + 1 & mask]
-            around += canvas[row - 1 & mask, column] + canvas[row + 1 & mask, column]
+            across = signs[i] * (canvas[row, column - 1 & mask] + canvas[row, column + 1 & mask])
+            down = signs[i] * (canvas[row - 1 & mask, column] + canvas[row + 1 & mask, column])
             canvas[row, column] += signs[i]
             if part < _PARTS:
-                brief, variance = brief + signs[i] * around, variance + (signs[i] * around) ** 2
+                brief, variance = brief + complex(across, down), variance + (across + down) ** 2
             else:
-                whole, met = whole + signs[i] * around, met + (around != 0)
+                whole, met = whole + complex(across, down), met + (across + down != 0)
         for i in range(first, last):
             canvas[y[i] & mask, x[i] & mask] = 0
-    telling = brief > 2.5 * np.sqrt(variance) and met > _LEAST_MET * len(x)
-    return whole / (_PARTS * brief) if telling else 1.0
+    both = brief.real + brief.imag
+    if both <= 2.5 * np.sqrt(variance) or met <= _LEAST_MET * len(x):
+        return 1.0
+    # A thin edge along one axis agrees with itself however briefly it is seen: only the other axis tells.
+    weak, weak_whole = (brief.real, whole.real) if brief.real < brief.imag else (brief.imag, whole.imag)
+    thin = weak_whole / max(weak, 0.1 * both) if weak < 0.2 * both else 0.0
+    return max((whole.real + whole.imag) / both, thin) / _PARTS
 
 
 @kernel
@@ -91,6 +100,14 @@ def _swept_count(x: np.ndarray, y: np.ndarray) -> int:
         ):
             return i
     return _LEAST_EVENTS
+
+
+def _ticked_count(t: np.ndarray) -> int:
+    """The events on the first few timestamps. Simulators give a whole frame one, which shows no motion."""
+    count = 0
+    for _ in range(_TICKS):
+        count = int(t.searchsorted(t[min(count, len(t) - 1)], "right"))
+    return count
 
 
 def _steady_count(t: np.ndarray) -> int:

@@ -97,7 +97,7 @@ def _diffused(piece: _Piece, settings: Settings, size: tuple[int, int]) -> tuple
     main = rates.main_events
     edges = np.array(block.edges[piece.windows.start : piece.windows.stop + 1])
     total = min(int(piece.quotas.sum()), most_added(main, settings.rate))
-    return diffuse(rates, block.events.t, edges, piece.quotas, total, piece.random(settings.seed)), main
+    return diffuse(rates, block.events, edges, piece.quotas, total, piece.random(settings.seed)), main
 
 
 def _sampled(piece: _Piece, settings: Settings, size: tuple[int, int]) -> tuple[np.ndarray, int]:

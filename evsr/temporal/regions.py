@@ -7,7 +7,7 @@ Points and motions are as in `contrast`; a turn is in radians per window.
 import numpy as np
 
 from evsr.jit import kernel
-from evsr.temporal.contrast import CELL_PX, contrast, is_directed, nelder_mead
+from evsr.temporal.contrast import CELL_PX, SMALL_PX, contrast, nelder_mead, to_beat
 
 _LEAST_EVENTS = 24
 _LEAST_TURN = 0.02  # A third of a pixel at a region's rim.
@@ -73,7 +73,10 @@ def _slide(
             if score > best:
                 start, best = guess, score
         found, best = nelder_mead(own, start, 2.0, 0.5, CELL_PX, canvas)
-        if best - base > np.sqrt(abs(best)) and is_directed(own, found, best, whole, CELL_PX, canvas):
+        if best - base > np.sqrt(abs(best)) and (
+            abs(found - whole) < SMALL_PX
+            or contrast(own, 2 * whole - found, CELL_PX, canvas) < to_beat(best, len(own))
+        ):
             motions[at] = found
 
 

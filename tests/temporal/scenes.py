@@ -37,6 +37,14 @@ def flicker():
     return array_of(t, 20 + pixel % 40, 20 + pixel // 40, flash % 2)
 
 
+def lamp(side, flash_us, flashes):
+    """A square at (30, 30) whose every pixel fires once, within `flash_us`, as it turns every 5 ms."""
+    flash, pixel = np.divmod(np.arange(flashes * side**2), side**2)
+    t = flash * 5000 + np.random.default_rng(0).integers(0, flash_us, len(flash))
+    order = np.argsort(t, kind="stable")
+    return array_of(t[order], 30 + pixel[order] % side, 30 + pixel[order] // side, flash[order] % 2)
+
+
 def mixed(*arrays):
     joined = np.concatenate(arrays)
     return joined[np.argsort(joined["t"], kind="stable")]

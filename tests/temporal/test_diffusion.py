@@ -5,7 +5,7 @@ from scipy.ndimage import gaussian_filter1d
 from evsr.training.scenes import moving_edge, opposite_movers
 from evsr.training.simulator import TYPICAL, record
 from tests.streams import random_events
-from tests.temporal.scenes import PAPER, SIZE, added, mixed, texture
+from tests.temporal.scenes import PAPER, SIZE, added, lamp, mixed, texture
 
 
 def cosine(a, b):
@@ -32,6 +32,13 @@ def test_new_events_lie_on_a_moving_edge_with_its_polarity():
     new = added(record(moving_edge(SIZE, (400, 0), (5, 0)), 200_000).to_array())
     assert np.percentile(abs(new["x"] + 0.5 - (5 + 400e-6 * new["t"])), 99) < 2
     assert new["p"].all()
+
+
+@pytest.mark.parametrize(("side", "flash_us"), [(5, 1), (5, 200), (40, 1)])
+def test_new_events_have_the_polarity_of_their_flash(side, flash_us):
+    new = added(lamp(side, flash_us, 40))
+    assert len(new) == 3 * 40 * side**2
+    assert np.mean(new["p"] == new["t"] // 5000 % 2) > 0.99
 
 
 def test_tiles_and_regions_leave_no_seams():

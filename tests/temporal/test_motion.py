@@ -4,7 +4,17 @@ import pytest
 from evsr.training.scenes import opposite_movers, rotating_disc
 from evsr.training.simulator import TYPICAL, record
 from tests.streams import array_of
-from tests.temporal.scenes import PAPER, SIZE, VELOCITY, flicker, mixed, motion_rows, texture, velocities
+from tests.temporal.scenes import (
+    PAPER,
+    SIZE,
+    VELOCITY,
+    flicker,
+    lamp,
+    mixed,
+    motion_rows,
+    texture,
+    velocities,
+)
 
 TRUE = complex(*VELOCITY)
 
@@ -45,6 +55,23 @@ def test_frames_delivered_row_by_row_still_show_their_motion():
     assert abs(mean_velocity(motion_rows(events)) / TRUE - 1) < 0.05
 
 
+def test_frames_that_are_pixels_apart_still_show_their_motion():
+    events = texture().copy()
+    events["t"] -= events["t"] % 10_000
+    assert abs(mean_velocity(motion_rows(events)) / TRUE - 1) < 0.1
+
+
+@pytest.mark.parametrize("jitter_us", [1, 200])
+@pytest.mark.parametrize("downwards", [False, True])
+def test_an_edge_that_fires_one_whole_line_after_another_has_its_speed(downwards, jitter_us):
+    line, along = np.divmod(np.arange(128 * 128), 128)
+    t = 2000 * line + np.random.default_rng(0).integers(0, jitter_us, len(line))
+    order = np.argsort(t, kind="stable")
+    x, y = (along, line) if downwards else (line, along)
+    rows = motion_rows(array_of(t[order], x[order], y[order], 1), (128, 128))
+    assert rows["vy" if downwards else "vx"] == pytest.approx(500, rel=0.1)
+
+
 def test_opposite_movers_each_get_their_own_velocity():
     rows = motion_rows(record(opposite_movers((128, 128), (200, 0)), 150_000, TYPICAL).to_array(), (128, 128))
     rows = rows[rows["events"] >= 300]
@@ -75,6 +102,12 @@ def test_a_hot_pixel_does_not_pull_the_motion_to_zero():
 def test_flicker_is_not_taken_for_motion(motion):
     rows = motion_rows(flicker(), motion=motion)
     assert np.average(abs(velocities(rows)) < 200, weights=rows["events"]) > 0.9  # A pixel for each flash.
+
+
+@pytest.mark.parametrize("flash_us", [1, 800])
+def test_a_lamp_that_overlaps_regions_by_a_strip_stands_still(flash_us):
+    rows = motion_rows(lamp(40, flash_us, 20))
+    assert np.average(velocities(rows) == 0, weights=rows["events"]) > 0.9
 
 
 def test_no_motion_is_zero_velocity():
