@@ -16,11 +16,16 @@ from evsr.jobs.job import Job
 
 
 def find_files(inputs: Sequence[str], outside: str | None = None) -> Iterator[tuple[str, Path]]:
-    """Yield each file with its path below the folder it was found in. Hidden names are passed over."""
+    """Yield each file with its path below the folder it was found in. Hidden names are passed over.
+
+    Of several folders the path keeps the name, which in a data set is often the class.
+    """
+    several = sum(map(os.path.isdir, inputs)) > 1
     for name in inputs:
         if not os.path.isdir(name):
             yield name, Path(Path(name).name)
             continue
+        top = Path(os.path.abspath(name)).name if several else ""
         visited = {os.path.realpath(outside or name), os.path.realpath(name)}
         for folder, folders, files in os.walk(name, onerror=_raise, followlinks=True):
             places = {child: os.path.realpath(os.path.join(folder, child)) for child in folders}
@@ -32,7 +37,7 @@ def find_files(inputs: Sequence[str], outside: str | None = None) -> Iterator[tu
             ]
             for path in sorted(Path(folder, file) for file in files if not file.startswith(".")):
                 if path.is_file() or not path.exists():
-                    yield str(path), path.relative_to(name)
+                    yield str(path), top / path.relative_to(name)
 
 
 def plan(template: Job, inputs: Sequence[str], folder: str) -> tuple[list[Job], list[str]]:

@@ -51,6 +51,11 @@ def test_the_tree_is_mirrored_and_each_output_equals_a_single_run(jobs, raw, tmp
         assert (tmp_path / row["output"]).read_bytes() == (tmp_path / "single.h5").read_bytes()
 
 
+def test_several_folders_keep_their_names(raw, tmp_path):
+    evsr("convert", "a.aedat", "cats", "dogs/", "-o", tmp_path / "out", "--to", "h5", "-j1", cwd=raw)
+    assert list(stamps(tmp_path / "out")) == ["a.h5", "cats/b.h5", "cats/c.1.h5", "dogs/big/b.h5"]
+
+
 def test_a_bad_file_is_named_and_stops_nothing(raw, tmp_path):
     (raw / "bad.aedat4").write_bytes((raw / "cats/b.aedat4").read_bytes()[:2000])
     result = evsr("convert", raw, "-o", tmp_path / "out", "--to", "npz", status=1)
