@@ -67,6 +67,7 @@ def compare(truth: Stream, candidate: Stream, bin_us: int = BIN_US) -> dict[str,
         used_a, used_b = _merge(a.columns, b.columns, width, cells, sums)
         a = a[used_a:] if used_a < len(a) else next(truths)
         b = b[used_b:] if used_b < len(b) else next(candidates)
+    rates.tell_if_apart(truth, candidate)
     voxels = (rates.last_us // _VOXEL_US - rates.first_us // _VOXEL_US) * int(sums[0]["active_pixels"])
     return {
         "truth_events": rates.reference_events,

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from evsr.errors import DataError
+from evsr.errors import DataError, notice
 from evsr.events import MAX_TIME_US, Stream, checked_duration
 from evsr.metrics.bins import Bins
 
@@ -37,6 +37,7 @@ class RateDifference:
         """The reference's span so far."""
         self._watch = watch
         self._reference = self._candidate = Bins.empty()
+        self._shared = False  # Whether any candidate event lies in the reference's span.
         self._candidate_last_us = -MAX_TIME_US
         self._ahead: deque[np.ndarray] = deque()  # Candidate times that count only if the reference goes on.
         self._reference_ended = False
@@ -95,7 +96,15 @@ class RateDifference:
         if (percent := self.percent()) is None:
             empty = candidate if self.reference_events else reference
             raise DataError(f"{empty.name}: has no events, so no rate curve; check the file and time range")
+        self.tell_if_apart(reference, candidate)
         return percent
+
+    def tell_if_apart(self, reference: Stream, candidate: Stream) -> None:
+        if self.reference_events and self.candidate_events and not self._shared:
+            notice(
+                f"{candidate.name}: none of its {self.candidate_events:,} events lies in the time span of "
+                f"{reference.name}; if only their clocks differ, give --zero-time"
+            )
 
     def _advance(self) -> None:
         """Bin the candidate as far as the reference has come, and sum the bins that both have left."""
@@ -104,6 +113,7 @@ class RateDifference:
                 t = self._ahead.popleft()
                 start, stop = t.searchsorted(self.first_us), t.searchsorted(self.last_us, "right")
                 self._candidate = self._candidate.then(Bins.count(t[start:stop], self.first_us, self.bin_us))
+                self._shared |= bool(start < stop)
                 if stop < len(t):
                     self._ahead.appendleft(t[stop:])
             if self._candidate_last_us > self.first_us:

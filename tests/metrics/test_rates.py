@@ -87,3 +87,10 @@ def test_an_empty_stream_has_no_dfrf():
 def test_a_bad_bin_is_refused(bin_us):
     with pytest.raises(UsageError):
         RateDifference(bin_us)
+
+
+def test_streams_on_different_clocks_are_pointed_out(caplog):
+    dfrf(at_times([0, 999]), at_times([999, 5000]))
+    assert not caplog.text
+    dfrf(at_times([0, 999]), at_times([1000, 5000]))
+    assert "none of its 2 events" in caplog.text
