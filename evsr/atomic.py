@@ -73,17 +73,19 @@ def refuse_overlap(
     inputs: Iterable[str | os.PathLike[str] | None], outputs: Iterable[str | os.PathLike[str] | None]
 ) -> None:
     """Refuse outputs that are an input, or each other, under any name. None stands for no file."""
-    taken = {_identity(name): "is also an input" for name in inputs if name and name != "-"}
+    taken = {_identity(name, 0): "is also an input" for name in inputs if name}
     for name in outputs:
         if name is None or (os.path.exists(name) and not os.path.isfile(name)):
             continue
-        if problem := taken.get(_identity(name)):
+        if problem := taken.get(_identity(name, 1)):
             raise UsageError(f"{name}: {problem}; write to another name")
-        taken[_identity(name)] = "is named for two outputs"
+        taken[_identity(name, 1)] = "is named for two outputs"
 
 
-def _identity(name: str | os.PathLike[str]) -> object:
-    if not os.path.exists(name):
-        return os.path.realpath(name)
-    status = os.stat(name)
+def _identity(name: str | os.PathLike[str], descriptor: int) -> object:
+    """`-` stands for the `descriptor`, which a shell may have opened on a file."""
+    place = descriptor if name == "-" else name
+    if not os.path.isfile(place):
+        return descriptor if name == "-" else os.path.realpath(name)
+    status = os.stat(place)
     return status.st_dev, status.st_ino

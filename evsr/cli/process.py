@@ -85,16 +85,15 @@ def _status(action: Callable[[], None]) -> int:
 
 
 def _interrupted(number: int, _: object) -> None:
-    """Clean up here rather than by an exception, which compilers and finalisers can swallow."""
-    from multiprocessing import active_children
+    """Clean up here rather than by an exception, which compilers and finalisers can swallow.
 
-    from evsr.atomic import abandon
-
+    The signal may have cut an import short, so import nothing: a module not yet whole has nothing to undo.
+    """
     signal.signal(number, signal.SIG_IGN)
-    workers = active_children()
+    workers = getattr(sys.modules.get("multiprocessing"), "active_children", list)()
     for worker in workers:
         worker.terminate()
-    abandon()
+    getattr(sys.modules.get("evsr.atomic"), "abandon", list)()
     for worker in workers:
         worker.join(5)
     with suppress(OSError):

@@ -5,6 +5,7 @@ import click
 from evsr.choices import TRAINABLE_METHODS
 from evsr.cli import options
 from evsr.cli.values import choice
+from evsr.errors import UsageError
 
 
 @click.command(cls=options.Reader)
@@ -27,5 +28,7 @@ def train(inputs: tuple[str, ...], output: str, reading: dict[str, Any], **setti
     from evsr.cli.progress import read_each
     from evsr.jobs.plan import find_files
 
+    if output in ("", "-"):
+        raise UsageError("a model is a file; give -o a name, such as mine.npz")
     refuse_overlap((name for name, _ in find_files(inputs)), [output])
     api.train(read_each(inputs, reading), output, **options.given(settings))

@@ -12,6 +12,7 @@ import numpy as np
 
 from evsr import api
 from evsr.atomic import atomic
+from evsr.errors import notice
 from evsr.events import Events, Stream
 from evsr.formats.writing import check_output
 from evsr.temporal import MOTION_DTYPE
@@ -71,6 +72,8 @@ def run(job: Job, watch: Callable[[Stream], Stream] = lambda stream: stream) -> 
     area_gain = result.width * result.height // (source.width * source.height)
     figures.setdefault("events_out", figures["events_in"] * area_gain)
     figures["events_in"] += sum(source.report.get("removed_events", {}).values())
+    if not figures["events_in"] and job.reading.get("start_us"):
+        notice(f"{source.name}: has no events in that range; --start counts from the first event")
     return {
         "command": job.command,
         "version": __version__,

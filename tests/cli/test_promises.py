@@ -271,3 +271,27 @@ def test_metrics_count_the_input_before_cleaning(tmp_path):
     metrics = json.loads(evsr(*words, cwd=tmp_path).stdout)
     assert metrics["events_in"] == len(api.read(SAMPLE).to_array())
     assert metrics["events_out"] == np.load(tmp_path / "a.npy").sum()
+
+
+@pytest.mark.parametrize("words", ["a.aedat -o - >> a.aedat", "- -o a.aedat < a.aedat"])
+def test_an_input_is_not_overwritten_through_a_redirection(words, tmp_path):
+    shutil.copy(SAMPLES / "shapes.aedat", tmp_path / "a.aedat")
+    assert bash(f"evsr downscale {words}", tmp_path).returncode == 2
+    assert (tmp_path / "a.aedat").read_bytes() == (SAMPLES / "shapes.aedat").read_bytes()
+
+
+def test_a_start_after_the_end_is_pointed_out(tmp_path):
+    result = evsr("convert", SAMPLES / "shapes.aedat4", "--start", "1h", "-o", tmp_path / "a.npy")
+    assert "no events in that range" in result.stderr
+
+
+def test_a_model_is_not_saved_under_the_name_of_stdout(tmp_path):
+    evsr("train", SAMPLES / "shapes.aedat4", "-o", "-", status=2, cwd=tmp_path)
+    assert not names(tmp_path)
+
+
+def test_a_signal_in_the_middle_of_an_import_is_still_one_line(tmp_path):
+    (tmp_path / "pickle.py").write_text("import signal\nsignal.raise_signal(signal.SIGTERM)\n")
+    environment = {**os.environ, "PYTHONPATH": str(tmp_path)}
+    result = evsr("info", SAMPLES / "shapes.h5", status=-signal.SIGTERM, env=environment)
+    assert len(result.lines) == 1 and "interrupted" in result.stderr
