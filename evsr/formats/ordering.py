@@ -3,6 +3,7 @@
 import tempfile
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -17,7 +18,12 @@ LATE_EVENTS = 1 << 20
 SORT_EVENTS = 1 << 21
 
 _STEP_BACK_US = 1000
+_BACK_TO_ORIGIN_US = 10
 _CONTEXT = 16
+_OPENING_CONTEXTS = (4, 8)
+_OPENING_EVENTS = 128
+_MINORITY = 8
+"""Strays are outnumbered by this much among the events that they overlap."""
 _EARLIEST = np.iinfo(np.int64).min
 
 
@@ -25,7 +31,7 @@ def repaired(chunks: Iterable[Events], source: Source, count: Callable[[int], No
     """Put strays in order, and `count` them. Events are held back until no stray could precede them."""
     held: deque[Events] = deque()
     clock = _Clock(source)
-    for chunk in chunks:
+    for chunk in _with_whole_opening(chunks):
         if late := clock.advance(chunk.t):
             count(late)
             parts, earliest = [chunk], chunk.t.min()
@@ -42,6 +48,27 @@ def repaired(chunks: Iterable[Events], source: Source, count: Callable[[int], No
         yield held.popleft()
 
 
+def only_strays(t: np.ndarray) -> bool:
+    """Whether timestamps sampled in file order show nothing too late for a stray."""
+    return bool((np.maximum.accumulate(t) - t <= LATE_US).all())
+
+
+def _with_whole_opening(chunks: Iterable[Events]) -> Iterator[Events]:
+    rest, opening = iter(chunks), Events.empty()
+    while len(opening) < _OPENING_EVENTS and (chunk := next(rest, None)) is not None:
+        opening = Events.join([opening, chunk]) if len(opening) else chunk
+    if len(opening):
+        yield opening
+    yield from rest
+
+
+class _StepBack(NamedTuple):
+    at: int
+    before_us: int
+    after_us: int
+    history: tuple[tuple[int, np.ndarray], ...]
+
+
 class _Clock:
     """Follows a file's timestamps, and refuses disorder that is more than strays."""
 
@@ -52,12 +79,15 @@ class _Clock:
         self._peaks: deque[tuple[int, np.ndarray]] = deque()  # Running maxima, after their first index.
         self._recent = np.empty(0, np.int64)
         self._last_late = -_CONTEXT
-        self._behind: tuple[int, int, int] | None = None  # An open step back: index, time before, fall.
+        self._origin_us = self._caught_up_at = 0
+        self._behind: _StepBack | None = None
         self.settled_us = int(_EARLIEST)
         """No acceptable event can still arrive with an earlier time."""
 
     def advance(self, t: np.ndarray) -> int:
         """Take the next timestamps and return how many are late."""
+        if not self._seen:
+            self._origin_us = int(t[0])
         late = np.empty(0, np.intp)
         peaks = t
         if t[0] < self._newest or (t[1:] < t[:-1]).any():
@@ -76,7 +106,7 @@ class _Clock:
 
     def finish(self) -> None:
         if self._behind:
-            raise self._restart(self._behind)
+            self._refuse_restart(self._behind, self._seen, int(self._recent[-1]), None)
 
     def _settle(self) -> None:
         self.settled_us = max(self.settled_us, self._newest - LATE_US)
@@ -99,25 +129,38 @@ class _Clock:
             )
 
     def _follow_step_backs(self, t: np.ndarray, first: int) -> None:
-        """A late block ends with a jump back to the present; a restarted clock gets there by running on."""
+        """Follow each step back until the clock has caught up; `first` is the index of `t[0]`."""
         at = len(self._recent)
-        starts = iter(_step_backs(t).tolist())
+        starts = iter(_step_backs(t, self._origin_us, opening=not self._seen).tolist())
         while True:
             if self._behind is None:
-                at = next(starts, -1)
+                at = next((start for start in starts if first + start > self._caught_up_at), -1)
                 if at < 0:
                     return
-                self._behind = first + at, int(t[at - 1]), int(t[at - 1] - t[at])
-            _, before, fall = self._behind
-            caught_up = t[at:] >= before
+                self._behind = _StepBack(first + at, int(t[at - 1]), int(t[at]), tuple(self._peaks))
+            caught_up = t[at:] >= self._behind.before_us
             if not caught_up.any():
                 return
-            if 4 * (before - int(t[at + caught_up.argmax() - 1])) < fall:
-                raise self._restart(self._behind)
-            self._behind = None
+            at += int(caught_up.argmax())
+            self._refuse_restart(self._behind, first + at, int(t[at - 1]), int(t[at]))
+            self._behind, self._caught_up_at = None, first + at
 
-    def _restart(self, behind: tuple[int, int, int]) -> DataError:
-        return self._error(f"the clock steps back {behind[2] / 1e6:g} s at event {behind[0]} and runs on")
+    def _refuse_restart(self, step: _StepBack, stop: int, last_us: int, next_us: int | None) -> None:
+        """Judge the run of events from a step back to index `stop`, where it catches up or the file ends."""
+        fall_us = step.before_us - step.after_us
+        if next_us is not None and fall_us <= 2 * (next_us - last_us) <= 4 * fall_us:
+            return  # A late block ends with a jump back to the present.
+        overlapped = sum(
+            max(0, int(peaks.searchsorted(last_us) - peaks.searchsorted(step.after_us, "right")))
+            for _, peaks in step.history
+        )
+        few, many = sorted((overlapped, stop - step.at))
+        if _to_origin(step.before_us, step.after_us, self._origin_us):
+            strays = not overlapped and next_us is not None
+        else:
+            strays = few * _MINORITY < many
+        if not strays:
+            raise self._error(f"the clock steps back {fall_us / 1e6:g} s at event {step.at} and runs on")
 
     def _error(self, problem: str) -> DataError:
         return self._source.error(
@@ -125,27 +168,45 @@ class _Clock:
         )
 
 
-def _step_backs(t: np.ndarray) -> np.ndarray:
-    """Indices where time falls by a millisecond or more, between two steady runs of events."""
-    if len(t) < 2 * _CONTEXT:
+def _to_origin(before_us: Any, after_us: Any, origin_us: int) -> Any:
+    """Whether a fall returns to about the file's first timestamp, or earlier."""
+    return after_us - origin_us <= (before_us - after_us) // 4
+
+
+def _step_backs(t: np.ndarray, origin_us: int, opening: bool) -> np.ndarray:
+    """Indices where time falls between two steady runs of events, which may be short at a file's opening."""
+    found = [_falls(t, origin_us, _CONTEXT)]
+    if opening:
+        found += [_falls(t[: _MINORITY * context], origin_us, context) for context in _OPENING_CONTEXTS]
+    return np.sort(np.concatenate(found))
+
+
+def _falls(t: np.ndarray, origin_us: int, context: int) -> np.ndarray:
+    if len(t) < 2 * context:
         return np.empty(0, np.intp)
-    around = sliding_window_view(t, 2 * _CONTEXT)
-    falls = np.flatnonzero(around[:, _CONTEXT - 1] - around[:, _CONTEXT] >= _STEP_BACK_US)
-    before, after = around[falls, :_CONTEXT], around[falls, _CONTEXT:]
-    fall = before[:, -1] - after[:, 0]
-    steady = np.diff(after).min(axis=1) >= -fall // 10
-    apart = (np.median(before - after[:, :1], axis=1) > 0) & (after.max(axis=1) < before[:, -1])
-    return falls[steady & apart] + _CONTEXT
+    around = sliding_window_view(t, 2 * context)
+    falls = np.flatnonzero(around[:, context - 1] - around[:, context] >= _BACK_TO_ORIGIN_US)
+    fall = around[falls, context - 1] - around[falls, context]
+    to_origin = _to_origin(around[falls, context - 1], around[falls, context], origin_us)
+    falls = falls[to_origin | ((fall >= _STEP_BACK_US) & (context == _CONTEXT))]
+    before, after = around[falls, :context], around[falls, context:]
+    if context == _CONTEXT:
+        steady = np.diff(after).min(axis=1) >= (after[:, 0] - before[:, -1]) // 10
+    else:
+        steady = np.minimum(np.diff(before), np.diff(after)).min(axis=1) >= 0
+    most_are_later = 2 * (before > after[:, :1]).sum(axis=1) >= context
+    return falls[steady & most_are_later & (after.max(axis=1) < before[:, -1])] + context
 
 
 def joined(chunks: Iterable[Events], source: Source) -> Iterator[Events]:
     """Shift each part after a restart of the clock, to begin a microsecond after the one before it."""
-    shift_us = restarts = 0
-    for batch in padded(chunks, CHUNK_EVENTS, _CONTEXT):
+    shift_us = restarts = origin_us = 0
+    for number, batch in enumerate(padded(chunks, CHUNK_EVENTS, _CONTEXT)):
         t = batch.events.t
+        origin_us = origin_us if number else int(t[0])
         falls = -np.diff(t, prepend=t[0])
         restart = falls > LATE_US
-        restart[_step_backs(t)] = True
+        restart[_step_backs(t, origin_us, opening=not number)] = True
         own = slice(batch.first, batch.last)
         shifts = shift_us + np.cumsum(np.where(restart, falls + 1, 0)[own])
         shift_us, restarts = int(shifts[-1]), restarts + int(restart[own].sum())

@@ -72,3 +72,52 @@ def test_the_sort_on_disk_is_stable_across_many_runs(span_us, monkeypatch):
     monkeypatch.setattr(ordering, "SORT_EVENTS", 300)
     array = np.random.default_rng(0).permutation(random_events(2000, span_us=span_us))
     assert np.array_equal(read(array, disorder="sort"), stably_sorted(array))
+
+
+@pytest.mark.parametrize("chunk_size", CUTS)
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (np.arange(5) * 20_000, np.arange(5) * 20_000 + 7),
+        (np.arange(30) * 20_000, np.arange(8) * 20_000 + 7),
+        (np.arange(8) * 20_000, np.arange(30) * 20_000 + 7),
+        (np.arange(200), np.arange(200)),
+        (np.arange(200) * 100, np.append(np.arange(100) * 100, 1_000_000)),
+    ],
+    ids=["5 and 5", "30 and 8", "8 and 30", "within a millisecond", "then silence"],
+)
+def test_a_short_part_is_a_restart_too(first, second, chunk_size):
+    both = array_of(np.concatenate([first, second]), 0, 0, 0)
+    with pytest.raises(evsr.DataError, match=f"event {len(first)} and runs on"):
+        read(both, chunk_size=chunk_size)
+    joined = np.concatenate([first, second - second[0] + first[-1] + 1])
+    assert np.array_equal(read(both, chunk_size=chunk_size, disorder="join")["t"], joined)
+
+
+def delayed(t, late, to):
+    """`t`, with the events at `late` arriving just before index `to`."""
+    arrival = np.arange(len(t), dtype=float)
+    arrival[late] = to - 0.5
+    return t[np.argsort(arrival, kind="stable")]
+
+
+STEADY = np.arange(1000) * 100
+LATE_BLOCKS = {
+    "overtaken by a few": delayed(STEADY, slice(300, 500), 510),
+    "at the end": delayed(STEADY, slice(800, 850), 1000),
+    "from the start": delayed(STEADY, slice(1, 50), 200),
+    "gathered strays": delayed(STEADY, slice(200, 600, 10), 600),
+    "stamped too early": STEADY - 5000 * (np.arange(1000) // 40 == 10),
+}
+
+
+@pytest.mark.parametrize("chunk_size", CUTS)
+@pytest.mark.parametrize("t", LATE_BLOCKS.values(), ids=LATE_BLOCKS)
+def test_a_late_block_is_not_a_restart(t, chunk_size):
+    assert np.array_equal(read(array_of(t, 0, 0, 0), chunk_size=chunk_size)["t"], np.sort(t))
+
+
+def test_start_does_not_skip_the_first_of_two_parts():
+    both = array_of(np.concatenate([np.arange(200_000), np.arange(210_000)]) * 100, 0, 0, 0)
+    with pytest.raises(evsr.DataError, match="event 200000 "):
+        read(both, start_us=10_000_000)
