@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from evsr.choices import DISORDERS, TIME_UNITS
-from evsr.errors import DamageError, UsageError
+from evsr.errors import DamageError, DataError, UsageError
 from evsr.events import MAX_TIME_US, Events, Stream, check_size
 from evsr.formats import ordering, table
 from evsr.formats.base import ReadOptions, Recording, Source
@@ -117,7 +117,7 @@ class _Reader:
         self._first_us = int(head.t[0])
         start_us, stop_us, shift_us = self.span()
         if start_us > head.t[-1] and self._source.path and self._timing.disorder == "strays":
-            chunks = self._ordered(start_us)
+            chunks = self._sought(start_us)
         else:
             chunks = chain([head], chunks)
         for chunk in chunks:
@@ -147,6 +147,15 @@ class _Reader:
         if self._timing.start_us is None or self._first_us is None:
             return None
         return self._first_us + self._timing.start_us + self.span()[2]
+
+    def _sought(self, start_us: int) -> Iterator[Events]:
+        try:
+            yield from self._ordered(start_us)
+        except DataError:
+            # Only a pass from the top can give the index of the event at fault.
+            for _ in self._ordered(None):
+                pass
+            raise
 
     def _ordered(self, from_us: int | None) -> Iterator[Events]:
         self.report.update(late_events=0, outside_events=0)

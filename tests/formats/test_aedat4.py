@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import evsr
+from evsr.events import Events, Stream
 from evsr.formats.aedat4 import packets
 from tests.streams import array_of, random_events, stream_of
 
@@ -202,3 +203,33 @@ def test_markup_in_a_step_stays_text(tmp_path):
     evsr.write(stream.derive(stream.chunks, step), tmp_path / "a.aedat4")
     assert evsr.read(tmp_path / "a.aedat4").steps == (step,)
     assert len(aedat.Decoder(tmp_path / "a.aedat4").id_to_stream()) == 1
+
+
+def unordered_file(path, t):
+    events = Events(t, *np.zeros((3, len(t)), np.uint8))
+    evsr.write(Stream(*SIZE, lambda: iter([events])), path)
+    return path
+
+
+def test_start_keeps_a_packet_that_ends_in_a_stray(tmp_path):
+    t = np.arange(6 << 16) * 100
+    t[(4 << 16) - 1] -= 1_000_000
+    start_us = (4 << 16) * 100 - 500_000
+    found = evsr.read(unordered_file(tmp_path / "a.aedat4", t), start_us=start_us, chunk_size=1000)
+    assert np.array_equal(found.to_array()["t"], t[t >= start_us])
+
+
+@pytest.mark.parametrize(("at", "late_us"), [(slice(3 << 16, None), 15_000_000), (350_000, 3_000_000)])
+def test_disorder_has_the_same_index_under_start(at, late_us, tmp_path):
+    t = np.arange(8 << 16) * 100
+    t[at] -= late_us
+    with pytest.raises(evsr.DataError, match=f"event {getattr(at, 'start', at)} "):
+        evsr.read(unordered_file(tmp_path / "a.aedat4", t), start_us=30_000_000, chunk_size=1000).to_array()
+
+
+def test_a_second_recording_in_the_file_is_not_lost_in_silence(array, tmp_path):
+    path = vendor_file(tmp_path / "a.aedat4", array)
+    path.write_bytes(2 * path.read_bytes())
+    with pytest.raises(evsr.DataError, match="another recording"):
+        evsr.read(path)
+    assert np.array_equal(evsr.read(path, salvage=True).to_array(), array)

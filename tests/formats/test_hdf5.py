@@ -255,7 +255,7 @@ def test_start_seeks_past_what_comes_before(path):
 def test_start_keeps_events_that_precede_a_late_one(path):
     events = MANY.copy()
     events["t"][3 << 16] -= 1_900_000
-    build(path, columns("events", events))
+    build(path, columns("events", events) | {"ms_to_idx": [0]})
     start_us = int(MANY["t"][3 << 16]) - 1_000_000
     ordered = events[np.argsort(events["t"], kind="stable")]
     assert np.array_equal(read(path, start_us=start_us), ordered[ordered["t"] >= MANY["t"][0] + start_us])

@@ -125,3 +125,12 @@ def test_a_signalling_nan_is_one_error_and_no_warning():
     table.view(np.uint64)[20, 1] = 0x7FF0_0000_0000_0001
     with pytest.raises(evsr.DataError, match="nan"):
         evsr.read(table, time_unit="us").to_array()
+
+
+def test_a_second_array_in_the_file_is_not_lost_in_silence(tmp_path):
+    with (tmp_path / "a.npy").open("wb") as file:
+        np.save(file, EVENTS[:50])
+        np.save(file, EVENTS[50:99])
+    with pytest.raises(DataError, match="bytes after its array"):
+        read(tmp_path / "a.npy")
+    assert np.array_equal(read(tmp_path / "a.npy", salvage=True), EVENTS[:50])

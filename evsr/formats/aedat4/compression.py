@@ -23,7 +23,9 @@ def compress(buffer: Buffer, compression: str) -> Buffer:
 
 def decompress(payload: bytes, compression: str) -> bytes:
     """Raises one of `flat.CORRUPT` if the payload is."""
-    return {"lz4": _from_lz4, "zstd": _from_zstd, "none": bytes}[compression](payload)
+    if compression == "none":
+        return payload
+    return _from_lz4(payload) if compression == "lz4" else _from_zstd(payload)
 
 
 def _from_lz4(payload: bytes) -> bytes:

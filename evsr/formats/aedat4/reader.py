@@ -10,9 +10,10 @@ from evsr.events import Events
 from evsr.formats.aedat4 import flat, index, libraries, packets
 from evsr.formats.aedat4.attachments import NOUNS, Attachments
 from evsr.formats.aedat4.compression import MAX_PACKET_BYTES, decompress
-from evsr.formats.aedat4.header import NO_TABLE, Channel, Header, read_header
+from evsr.formats.aedat4.header import MAGIC, NO_TABLE, Channel, Header, read_header
 from evsr.formats.aedat4.packets import Packet
 from evsr.formats.base import ReadOptions, Recording, Source
+from evsr.formats.ordering import LATE_US, only_strays
 from evsr.parallel import ordered_map
 
 _PACKED_EVENT_BYTES = 8  # Roughly, under LZ4.
@@ -120,7 +121,9 @@ class _File:
                 with self._source.open() as file:
                     file.seek(max(position, self._start))
                     payload = file.read(min(size - position, MAX_PACKET_BYTES))
-                return index.parse_table(decompress(payload, self.header.compression))
+                if MAGIC not in payload:
+                    return index.parse_table(decompress(payload, self.header.compression))
+                problem = "has another recording after its end; read each recording alone"
             except flat.CORRUPT:
                 pass
         if not self._options.salvage:
@@ -147,8 +150,10 @@ class _File:
             np.empty(0, index.ENTRY) if self._table is None else self._table[self._table["number"] == number]
         )
         first = None
-        if from_us is not None and len(entries):
-            reached = np.flatnonzero((entries["last_us"] >= from_us) | (entries["count"] <= 0))
+        times = np.column_stack([entries["first_us"], entries["last_us"]]).ravel()
+        if from_us is not None and len(entries) and only_strays(times):
+            # A packet's last event may be a stray.
+            reached = np.flatnonzero((entries["last_us"] >= from_us - LATE_US) | (entries["count"] <= 0))
             rest = entries[reached[0] if len(reached) else -1 :]
             if self._begins_packet(rest[0]):
                 entries, first = rest, rest[0]

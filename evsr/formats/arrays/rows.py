@@ -13,13 +13,12 @@ from evsr.formats.arrays.search import Column, Table
 from evsr.formats.base import ReadOptions, Source
 from evsr.formats.columns import Clues, Layout, choice_of, complaint, convert, decide
 from evsr.formats.columns.conversion import Converted
+from evsr.formats.ordering import LATE_US, only_strays
 from evsr.parallel import ordered_map
 
 BLOCK_ROWS = 1 << 16
 _SAMPLE_ROWS = 4096
 _SAMPLE_BLOCKS = 16
-# Stray events may be this late, so only what is older than this before a time is sure to precede it.
-_LATE_US = 2_000_000
 
 Fetch = Callable[[Sequence[Column], int, int], Callable[[], list[np.ndarray]]]
 """Reads rows `start` to `stop` of some columns, and returns the decoding, which any thread may run."""
@@ -40,7 +39,8 @@ class Rows:
     block: int = BLOCK_ROWS
     piece: int = BLOCK_ROWS
     """The rows that one damaged spot takes with it."""
-    seeks: bool = True
+    seeks: bool = False
+    """Whether the file vouches for its order. Bisecting any other could skip a restart of the clock."""
     offset_us: int = 0
     unit: str | None = None
     """The time unit, where the kind of file settles it."""
@@ -185,10 +185,10 @@ class _Reader:
             middle = (low + high) // 2
             time_us = probes[middle * rows.block] = self._time_at(fetch, middle * rows.block)
             low, high = (
-                (middle, high) if time_us is not None and time_us < start_us - _LATE_US else (low, middle)
+                (middle, high) if time_us is not None and time_us < start_us - LATE_US else (low, middle)
             )
         times = np.array([time_us for _, time_us in sorted(probes.items()) if time_us is not None])
-        return low * rows.block if (np.maximum.accumulate(times) - times <= _LATE_US).all() else 0
+        return low * rows.block if only_strays(times) else 0
 
     def _time_at(self, fetch: Fetch, row: int) -> int | None:
         done = self._job(fetch, row, row + 1)().converted

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from posixpath import dirname, join
+from posixpath import basename, dirname, join
 from typing import Any
 
 import h5py
@@ -32,6 +32,7 @@ from evsr.formats.hdf5.writer import FORMAT_VERSION
 # A larger group holds frames or the like, and opening each would take seconds. `--stream` still enters it.
 _MOST_MEMBERS = 256
 _FRAME_GROUPS = ("images",)
+_TIME_INDEXES = ("ms_to_idx", "ms_map_idx", "indexes")  # DSEC, M3ED and Prophesee.
 _MAX_NOTE_VALUES = 4
 
 _LAYOUTS = (
@@ -57,7 +58,9 @@ def read(source: Source, options: ReadOptions) -> Recording:
         if name == "MVSEC" and len(table.columns) == 4 and not table.is_named:
             named = (replace(column, name=role) for column, role in zip(table.columns, "xytp", strict=True))
             table = Table(table.path, tuple(named))
-        rows = replace(_rows(source, options, file, table), usual_unit=unit, unit=unit if version else None)
+        seeks = version is not None or any(basename(path) in _TIME_INDEXES for path in arrays)
+        rows = _rows(source, options, file, table)
+        rows = replace(rows, seeks=seeks, usual_unit=unit, unit=unit if version else None)
         size = options.sensor or stored_size(source, options, *_size(source, file, arrays, table))
         steps = steps_of(_note(source, file, "", PROVENANCE))
     others = (*unopened, *left_out(arrays, table))

@@ -73,6 +73,11 @@ def read(source: Source, options: ReadOptions) -> Recording:
     with source.open() as file, _failures(source, DataError):
         stored = _header("", file, source.size or 0)
     rows = _rows(source, _only_table(source, stored.array), {"": stored}, lambda _: source.open())
+    if (spare := stored.size - math.prod(stored.array.shape) * stored.array.dtype.itemsize) > 0:
+        problem = f"has {spare:,} bytes after its array, as when several are saved to one file"
+        if not options.salvage:
+            raise source.error(f"{problem}; save them as one, or read the first with --salvage")
+        source.notice(f"{problem}; left them out")
     return Recording("NumPy .npy", read_rows(source, options, rows), total=rows.stored)
 
 
@@ -99,7 +104,7 @@ def _read_archive(source: Source, options: ReadOptions) -> Recording:
     _refuse_pickles(source, arrays)
     table = find_table(source, options, arrays)
     unit = "us" if PROVENANCE in notes else None
-    rows = replace(_rows(source, table, members, open_member), seeks=False, unit=unit)
+    rows = replace(_rows(source, table, members, open_member), unit=unit)
     return Recording(
         "NumPy .npz",
         read_rows(source, options, rows),
