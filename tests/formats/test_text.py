@@ -64,6 +64,9 @@ SAVED = {
     "whole numbers with points": lines("{t}.0,{x}.0,{y}.0,{p}.0"),
     "Metavision": "%geometry:1280,720\n" + lines("{x},{y},{p},{t}"),
     "pandas": ",t,x,y,p\n" + lines("{n},{t},{x},{y},{on}"),
+    "pandas without names": "0,1,2,3\n" + lines("{t},{x},{y},{p}"),
+    "unit in camel case": "timestampNs,x,y,p\n" + lines("{t}000,{x},{y},{p}"),
+    "unit in two words": "time (micro seconds),x,y,p\n" + lines("{t},{x},{y},{p}"),
     "quotes": '"t","x","y","p"\n' + lines('"{t}","{x}","{y}","{sign:+}"'),
     "remarks": "t,note,x,y,p,more\n" + lines('{t},"a, b",{x},{y},{p},'),
     "separator at the end": CLEAN.replace("\n", ",\n"),
@@ -130,6 +133,13 @@ def test_a_bad_row_is_named_by_its_line_or_dropped_and_counted(row, at, end, rea
 def test_a_damaged_first_row_does_not_pass_for_a_title(read):
     with pytest.raises(DataError, match="line 1: t is 'nan'"):
         read("nan 1 2 1\n" + SECONDS)
+    with pytest.raises(DataError, match="line 1: x is 'nan'"):
+        read("1.0 nan nan 1\n" + SECONDS)
+
+
+def test_microseconds_in_a_windows_code_page_are_not_seconds(tmp_path):
+    (tmp_path / "a.csv").write_bytes(CLEAN.replace("t", "t (µs)").encode("cp1252"))
+    assert np.array_equal(evsr.read(tmp_path / "a.csv").to_array(), EVENTS)
 
 
 @pytest.mark.parametrize(("text", "cut"), [(CLEAN, 2), (CLEAN, 4), (SAVED["Metavision"], 3)])

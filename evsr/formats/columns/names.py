@@ -15,18 +15,21 @@ _SPELLINGS = {
     "p": "p ps pol pols polarity polarities on sign",
     "s": "s sec secs second seconds",
     "ms": "ms msec millisecond milliseconds",
-    "us": "us μs usec μsec microsecond microseconds",
+    "us": "us μs \ufffds usec μsec microsecond microseconds",
     "ns": "ns nsec nanosecond nanoseconds",
 }
 _MEANINGS = {word: meaning for meaning, words in _SPELLINGS.items() for word in words.split()}
 _UNITS = ("s", "ms", "us", "ns")
 _FILLER = re.compile(r"events?|evs?|dvs|cd|in|px|pixels?|pos|positions?|coords?|coordinates?|addr(ess)?")
-_WORD = re.compile(r"[^\W\d_]+")
+_WORD = re.compile(r"\ufffd?[^\W\d_]+")  # µ in a legacy code page arrives as U+FFFD.
+_CAMEL_UNIT = re.compile(r"(?<=[a-z])(?=[MUN]s$)")
+_LOOSE_PREFIX = re.compile(r"(milli|micro|nano)[\W_]+")
 _REMARK = re.compile(r"[(\[@].*")
 
 
 def _meanings(text: str) -> list[str | None]:
-    return [_MEANINGS.get(word) for word in _WORD.findall(text.casefold()) if not _FILLER.fullmatch(word)]
+    text = _LOOSE_PREFIX.sub(r"\1", _CAMEL_UNIT.sub(" ", text).casefold())
+    return [_MEANINGS.get(word) for word in _WORD.findall(text) if not _FILLER.fullmatch(word)]
 
 
 def unit_of(name: str) -> str | None:

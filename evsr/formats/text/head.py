@@ -23,6 +23,7 @@ _COMMENT_RUN = re.compile(rf"(?:{COMMENT_START}[^\r\n]*+|\s++)*+".encode())
 _COMMENT_LABEL = re.compile(r"^[#%/ ]+([\w ]+: *)?")
 _GEOMETRY = re.compile(rb"geometry\W{1,3}(\d{1,9})[x, ]{1,3}(\d{1,9})")
 _SIZE_LINE = re.compile(r"\s*(\d{1,9})[\s,;]+(\d{1,9})[\s,;]*")
+_NUMBERED_COLUMNS = re.compile(r"0[,;\t ]1[,;\t ]2[,;\t ]3")  # pandas names them so.
 _SIDE = re.compile(r"@(\d{1,9})$")
 _NINE_DECIMALS = re.compile(r"-?\d{1,13}[.,]\d{9}")
 _NO_UNIT = re.compile(r"[\W_]*")
@@ -104,7 +105,7 @@ def _above_the_table(source: Source, raw: list[bytes]) -> tuple[list[str], Diale
     above: list[str] = []
     best, titles = (0, Dialect(",")), 0
     for line in (line.rstrip(b"\r\n")[:_MAX_LINE].decode(errors="replace") for line in raw):
-        if not is_comment(line) and line.strip():
+        if not is_comment(line) and line.strip() and not _NUMBERED_COLUMNS.fullmatch(line):
             # Tabs in a row may be padding.
             dialects = [
                 Dialect(s)
@@ -169,10 +170,11 @@ def _first_row(
 
 
 def _resembles_a_row(line: str, dialect: Dialect) -> bool:
-    if is_comment(line) or _SIZE_LINE.fullmatch(line):
+    if is_comment(line) or _SIZE_LINE.fullmatch(line) or _NUMBERED_COLUMNS.fullmatch(line):
         return False
-    numbers = dialect.count_numbers(line)
-    return numbers >= 3 or 0 < numbers == len(dialect.cells(line))
+    numbers, cells = dialect.count_numbers(line), dialect.cells(line)
+    framed_by_numbers = len(cells) == 4 and all(map(dialect.number, cells[::3]))
+    return numbers >= 3 or 0 < numbers == len(cells) or framed_by_numbers
 
 
 def _is_title(line: str) -> bool:
