@@ -82,7 +82,7 @@ def for_input(name: str, head: bytes, given: str | None = None) -> Format:
         if row.signature and re.match(row.signature, head):
             return row
     extension = splitext(name)[1].lower()
-    if extension in (".dat", ".aedat") and not head.startswith(b"%"):
+    if extension in (".dat", ".aedat") and not re.match(rb"%[ -~]{7}", head):
         return named("aedat1")  # The one version whose first line is optional.
     if found := by_extension(name):
         return found

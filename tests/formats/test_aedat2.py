@@ -181,3 +181,8 @@ def test_steps_are_recorded_as_text_and_read_back(path):
     evsr.write(stream.derive(stream.chunks, step), path)
     assert evsr.read(path).steps == (step,)
     assert np.array_equal(evsr.read(path).to_array(), stream.to_array())
+
+
+def test_a_bare_file_may_begin_with_prophesees_marker(tmp_path):
+    data = b"%\x06\0\0\0\x05" + b"\x01\x03\0\0\0\x09"
+    assert read_in_any_chunks(tmp_path / "a.dat", data)[0] == [(5, 124, 90, 1), (9, 126, 126, 0)]
