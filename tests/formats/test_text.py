@@ -286,3 +286,8 @@ def test_faery_and_numpy_read_what_the_compiled_writer_wrote(tmp_path):
     evsr.write(stream_of(events, SIZE), tmp_path / "a.txt")
     table = np.loadtxt(io.StringIO((tmp_path / "a.txt").read_text()))
     assert np.array_equal(table, np.stack([events["t"] / 1e6, events["x"], events["y"], events["p"]], axis=1))
+
+
+def test_polarities_of_0_and_minus_1_are_not_all_off(read):
+    with pytest.raises(DataError, match="line 3: p is 0"):
+        read("t,x,y,p\n1,2,3,-1\n2,3,4,0\n")

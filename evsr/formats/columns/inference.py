@@ -190,6 +190,8 @@ def _unit_by_values(source: Source, t: np.ndarray, integers: bool, clues: Clues)
 def _off_values(p: np.ndarray) -> tuple[int, ...]:
     """Beside zeros, 255 is not a wrapped -1: it may be ON, or damage."""
     zeros, wrapped = np.count_nonzero(p == 0), np.count_nonzero(np.isin(p, tuple(map(float, WRAPPED))))
+    if (p == -1).any() and not (p == 1).any():
+        return (-1,)  # With no 1 in sight, 0 and -1 cannot both be OFF.
     if zeros and zeros >= wrapped:
         return 0, -1
     return (*WRAPPED, -1) if wrapped else (0, -1, *WRAPPED)
