@@ -77,7 +77,7 @@ def upsample_temporal(
     the variance and gradient of the warped image before and after, at equal event counts.
     """
     settings = Settings(
-        float(rate), motion, process, window_us, window_events, main_threshold, added_only, seed
+        float(rate), motion, process, window_us, window_events, main_threshold, bool(added_only), seed
     )
 
     def chunks() -> Iterator[Events]:

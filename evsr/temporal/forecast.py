@@ -19,6 +19,7 @@ from evsr.temporal.paint import LEFT, LONG_REACHES, ROW, ROWS, TILE, TOP
 from evsr.temporal.sources import NOISE, REACH, by_tile, sources_of
 
 _SLICES_PER_REACH = 4
+_MAKE_UP = 0.85  # In full, it would overshoot: fewer, heavier events look like more to the network.
 
 SLICE_DTYPE = np.dtype(
     [("left", "i4"), ("top", "i4"), ("start", "f8"), ("length", "f8"), ("reach", "f8"), ("strips_end", "i8")]
@@ -141,7 +142,7 @@ def _gains(past: float, future: float) -> tuple[float, float]:
         near += 0.5 - 0.5 * max(1 - reaches, 0) ** 2
         share = min(reaches / LONG_REACHES, 1)
         long += 0.75 * share - 0.25 * share**3
-    return 1 / near, 1 / long
+    return near**-_MAKE_UP, long**-_MAKE_UP
 
 
 @kernel(no_cpython_wrapper=True)

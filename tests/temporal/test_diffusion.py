@@ -51,6 +51,13 @@ def test_tiles_and_regions_leave_no_seams():
         assert by_place_in_tile == pytest.approx(np.full(32, counts.mean()), rel=0.08)
 
 
+def test_the_seam_between_two_blocks_has_no_burst():
+    events = texture(duration_us=500_000)
+    edges = events["t"][(1 << 17) + np.array([-20_000, -2000, 2000, 20_000])]
+    before, at, after = np.histogram(added(events)["t"], edges)[0] / np.histogram(events["t"], edges)[0]
+    assert at == pytest.approx((before + after) / 2, rel=0.09)
+
+
 def test_background_noise_beside_a_scene_gains_little():
     noise = random_events(15_000, (2 * SIZE[0], SIZE[1]))
     new = added(mixed(texture(), noise), (2 * SIZE[0], SIZE[1]))
