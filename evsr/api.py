@@ -55,9 +55,14 @@ def read(
     """
     if polarity not in (None, "on", "off"):
         raise UsageError(f"polarity is 'on' or 'off', not {polarity!r}")
+    if sensor is not None and len(sensor) != 2:
+        raise UsageError(f"sensor is (width, height), not {sensor!r}")
     size = None if sensor is None else (int(sensor[0]), int(sensor[1]))
+    if start_us is None and (crop is not None or polarity or drop_hot_pixels or denoise_us):
+        start_us = 0  # Count maps then keep the recording's grid, even if its first event is removed.
+    timing = Timing(_whole_us(start_us), _whole_us(stop_us), bool(zero_time), disorder)
     options = ReadOptions(format, size, stream, columns, time_unit, salvage, chunk_size)
-    events = open_stream(source, options, Timing(start_us, stop_us, zero_time, disorder))
+    events = open_stream(source, options, timing)
     events = orient(
         events, flip_x=flip_x, flip_y=flip_y, transpose=transpose, invert_polarity=invert_polarity
     )
@@ -75,6 +80,12 @@ def read(
 
         events = noise.drop_noise(events, denoise_us)
     return events
+
+
+def _whole_us(time_us: float | None) -> int | None:
+    if time_us is not None and time_us % 1 != 0:
+        raise UsageError(f"start_us and stop_us are whole numbers of microseconds, not {time_us}")
+    return None if time_us is None else int(time_us)
 
 
 def write(

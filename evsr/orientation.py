@@ -18,5 +18,9 @@ def orient(stream: Stream, *, flip_x: bool, flip_y: bool, transpose: bool, inver
         return Events(events.t, y, x, p) if transpose else Events(events.t, x, y, p)
 
     size = (stream.height, stream.width) if transpose else None
-    turned = stream.derive(lambda: map(turn, stream), {"step": "orient", **chosen}, size=size)
+    turned = stream.derive(
+        lambda: map(turn, stream),
+        {"step": "orient", **{name: bool(on) for name, on in chosen.items()}},
+        size=size,
+    )
     return replace(turned, attachments=None) if flip_x or flip_y or transpose else turned

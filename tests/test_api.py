@@ -53,3 +53,24 @@ def test_writing_over_the_input_is_refused_under_any_name(tmp_path):
     (tmp_path / "link.aedat4").symlink_to("a.aedat4")
     with pytest.raises(evsr.UsageError, match="also an input"):
         evsr.write(evsr.read(tmp_path / "a.aedat4"), tmp_path / "link.aedat4")
+
+
+def test_options_may_be_numpy_values_and_times_stay_exact(tmp_path):
+    epoch_us = 1_700_000_000_000_000_001
+    array = array_of(epoch_us + np.arange(10), 1, 1, 1)
+    part = evsr.read(array, sensor=SIZE, start_us=np.int64(2), stop_us=5.0, flip_x=np.True_)
+    evsr.write(evsr.upsample_temporal(part, 1, added_only=np.False_), tmp_path / "a.h5")
+    assert (evsr.read(tmp_path / "a.h5").to_array()["t"] - epoch_us).tolist() == [2, 3, 4]
+
+
+@pytest.mark.parametrize("options", [{"stop_us": 0.5}, {"start_us": float("nan")}, {"sensor": "128x128"}])
+def test_seconds_for_microseconds_and_text_for_a_size_are_refused(options):
+    with pytest.raises(evsr.UsageError):
+        evsr.read(random_events(10), **options)
+
+
+def test_cleaning_does_not_move_the_grid_of_count_maps():
+    array = array_of([100, 107, 111], 0, 0, [0, 1, 1])
+    maps = evsr.count_map(evsr.read(array, sensor=(1, 1), polarity="on"), window_us=10)
+    assert maps.edges_us().tolist() == [100, 110, 120]
+    assert maps.to_array()[:, 1].ravel().tolist() == [1, 1]

@@ -6,7 +6,7 @@ import signal
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import click
 
@@ -90,7 +90,7 @@ def _interrupted(number: int, _: object) -> None:
     The signal may have cut an import short, so import nothing: a module not yet whole has nothing to undo.
     """
     signal.signal(number, signal.SIG_IGN)
-    workers = getattr(sys.modules.get("multiprocessing"), "active_children", list)()
+    workers: list[Any] = getattr(sys.modules.get("multiprocessing"), "active_children", list)()
     for worker in workers:
         worker.terminate()
     getattr(sys.modules.get("evsr.atomic"), "abandon", list)()

@@ -44,7 +44,8 @@ def check(job: Job) -> None:
         check_name(job.target)
     else:
         check_output(job.target, job.format, job.compression)
-    _apply(job, Stream(*job.reading.get("sensor", (1, 1)), chunks=list))
+    width, height = job.reading.get("sensor", (1, 1))
+    _apply(job, Stream(width, height, chunks=list))
 
 
 def check_reading(job: Job) -> None:
