@@ -16,7 +16,7 @@ from evsr.spatial.model_file import Model
 
 LAYERS = 4
 MAX_WEIGHT = 15.0
-_BATCH = 256 * TILE_ROWS
+_BATCH = 250 * TILE_ROWS  # Near a power of two, the rows of a batch would evict each other from the cache.
 
 
 @dataclass(frozen=True)

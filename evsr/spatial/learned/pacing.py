@@ -13,6 +13,8 @@ from evsr.jit import kernel
 
 _SEGMENT_EVENTS = 4096
 _SEGMENT_US = 10_000
+_TOLERANCE = 0.07  # How far a segment, and all that follows it, may be from the gain.
+_SILENCE_US = 2000  # No event is moved across a gap this long to meet the tolerance.
 _MOST_FAN_US = 250  # Events dealt to one timestamp are fanned out over at most this, to keep their order.
 
 
@@ -78,13 +80,23 @@ def _deal(times: np.ndarray, ready: int, t: np.ndarray, gain: float, slack: int)
             break
         stop = len(t)
         if last < len(times):
-            border = times[last - 1] + (times[last] - times[last - 1]) // 2
-            stop = max(dealt, len(t) - int(gain * (len(times) - last)) - slack)
-            while stop < len(t) and t[stop] <= border:
+            gap_us = times[last] - times[last - 1]
+            own, later = gain * (last - first), gain * (len(times) - last)
+            stop = dealt
+            while stop < len(t) and t[stop] <= times[last - 1] + gap_us // 2:
                 stop += 1
+            if gap_us < _SILENCE_US:
+                stop = dealt + _about(stop - dealt, own)
+                stop = len(t) - _about(len(t) - stop, later)
+            stop = max(stop, dealt, len(t) - int(later) - slack)
         _fan(times, first, last, t, dealt, stop)
         first, dealt = last, stop
     return first, dealt
+
+
+@kernel(inline="always")
+def _about(count: int, fair: float) -> int:
+    return min(max(count, int(fair * (1 - _TOLERANCE))), int(fair * (1 + _TOLERANCE)) + 1)
 
 
 @kernel(inline="always")

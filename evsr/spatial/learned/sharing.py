@@ -17,6 +17,9 @@ _SLAB = 8192  # Events placed together.
 _PARTNERS = 3  # How many earlier events of its track an event may trade places with.
 _REACH = 24  # How many events each way learn of a trade.
 _SWEEPS = 2
+# Always taking the likeliest place would turn the slightest bias into a grid pattern. So a place loses this
+# much of its appeal for each event that it has had beyond its share, over all pixels.
+_FAIRNESS = 2e-3
 
 
 def share(tracks: Tracks, first: int, outputs: np.ndarray, scale: int) -> Events:
@@ -26,7 +29,7 @@ def share(tracks: Tracks, first: int, outputs: np.ndarray, scale: int) -> Events
     by_place = np.full(len(tracks.times), -1, np.int32)
     by_place[tracks.places[span]] = np.arange(len(events))
     order = by_place[by_place >= 0]
-    cells = np.empty(len(events), np.uint8)
+    cells, debts = np.empty(len(events), np.uint8), np.zeros(scale * scale, np.float32)
     for at in range(0, len(order), _SLAB):
         slab = order[at : at + _SLAB]
         t, numbers = events.t[slab], tracks.numbers[span][slab]
@@ -34,7 +37,7 @@ def share(tracks: Tracks, first: int, outputs: np.ndarray, scale: int) -> Events
         # Flushing to zero also ends each track, and keeps denormal numbers out of the loops.
         decays = np.exp(-gaps_us.astype(np.float32) / np.array(TIME_SCALES_US, np.float32)[:, None])
         decays[decays < 1e-3] = 0
-        cells[slab] = _place(probabilities(outputs.take(slab, axis=0), scale).T.copy(), decays)
+        cells[slab] = _place(probabilities(outputs.take(slab, axis=0), scale).T.copy(), decays, debts)
     rows, columns = np.divmod(cells, scale)
     return Events(events.t, events.x * scale + columns, events.y * scale + rows, events.p)
 
@@ -54,18 +57,21 @@ def thinned(events: Events, total: int, rng: np.random.Generator) -> Events:
     return events[rng.integers(borders[:-1], borders[1:])]
 
 
-def _place(residuals: np.ndarray, decays: np.ndarray) -> np.ndarray:
+def _place(residuals: np.ndarray, decays: np.ndarray, debts: np.ndarray) -> np.ndarray:
     cells, field = np.empty(len(residuals), np.uint8), np.empty_like(residuals)
-    _diffuse(residuals, decays, cells, field)
+    _diffuse(residuals, decays, debts, cells, field)
     for _ in range(_SWEEPS):
         _trade(decays, cells, field)
     return cells
 
 
 @kernel(fastmath=True)
-def _diffuse(residuals: np.ndarray, decays: np.ndarray, cells: np.ndarray, field: np.ndarray) -> None:
-    """Error diffusion along each track. Turns probabilities into `residuals`, and smooths those into `field`."""
+def _diffuse(
+    residuals: np.ndarray, decays: np.ndarray, debts: np.ndarray, cells: np.ndarray, field: np.ndarray
+) -> None:
+    """Error diffusion along each track. Probabilities become `residuals`, and `field` is those smoothed."""
     count = residuals.shape[1]
+    credit = np.float32(_FAIRNESS / count)
     traces = np.zeros((3, count), np.float32)
     for i in range(len(cells)):
         best, most = 0, -np.inf
@@ -76,8 +82,11 @@ def _diffuse(residuals: np.ndarray, decays: np.ndarray, cells: np.ndarray, field
                 need += _WEIGHTS[n] * past
                 traces[n, k] = past + residuals[i, k]
             field[i, k] = need
+            debts[k] += credit
+            need += debts[k]
             best, most = k if need > most else best, max(most, need)
         cells[i] = best
+        debts[best] -= credit * count
         residuals[i, best] -= 1
         field[i, best] -= 1
         for n in range(3):

@@ -1,5 +1,7 @@
 """Gains above 1: each event proposes new ones all over its pixel, and the best proposals are kept."""
 
+from functools import cache
+
 import numpy as np
 
 from evsr.events import Events
@@ -26,39 +28,49 @@ def spread(
     """Exactly `total` new events, in time order, for the events from `first` on that have these `outputs`."""
     span = slice(first, first + len(outputs))
     events = tracks.events[span]
-    # Each new pixel's two proposals lie side by side, and the pixels in an order that scatters them.
-    cells = _scattered(scale)
-    matrix = np.ascontiguousarray(
-        np.einsum("ab,kc->akcb", np.eye(2), interpolation(SPREAD.grid, scale)[:, cells]), np.float32
-    ).reshape(8, -1)
-    merits, delays = outputs[:, :8] @ matrix, outputs[:, 8:] @ matrix
-    kept = _best(merits, len(events) * scale**2, rng)
+    cells, matrix = _layout(scale)
+    kept = _best(outputs[:, :8], matrix, rng)
+    kept_count = np.count_nonzero(kept)
     # A pixel that gives fewer events than it has proposals goes through them in turn.
     ranks = tracks.places[span] - tracks.starts[tracks.numbers[span]]
-    phases = ranks * (total / np.count_nonzero(kept)) + rng.random(4096)[tracks.numbers[span] % 4096]
+    phases = ranks * (total / kept_count) + rng.random(4096)[tracks.numbers[span] % 4096]
     times_us = np.minimum(np.diff(events.t, prepend=events.t[0]), _LONGEST_GAP_US).cumsum()
     keys = np.empty(total, np.int64)
-    _emit(kept, np.count_nonzero(kept), delays, times_us, tempos_us, phases, keys)
+    _emit(kept, kept_count, outputs[:, 8:] @ matrix, times_us, tempos_us, phases, keys)
     keys.sort()
     new = Events.empty(total)
     _unpack(keys, *events.columns, times_us, cells % scale, cells // scale, scale, *new.columns)
     return new
 
 
-def _scattered(scale: int) -> np.ndarray:
-    """The new pixels of one pixel, so ordered that each is far from the few before it."""
+@cache
+def _layout(scale: int) -> tuple[np.ndarray, np.ndarray]:
+    """A pixel's new pixels, each far from the few before it; and the matrix from the network's two fields to
+    two neighbouring columns for each of them."""
     y, x = np.divmod(np.arange(scale * scale), scale)
-    return np.argsort((0.7548777 * x + 0.5698403 * y) % 1)  # Roberts's low-discrepancy lattice.
+    cells = np.argsort((0.7548777 * x + 0.5698403 * y) % 1)  # Roberts's low-discrepancy lattice.
+    matrix = np.einsum("ab,kc->akcb", np.eye(2), interpolation(SPREAD.grid, scale)[:, cells])
+    return cells, np.ascontiguousarray(matrix.reshape(8, -1), np.float32)
 
 
-def _best(merits: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    """Mark about the `count` best, among them the best of each event. Changes `merits`."""
-    _break_ties(merits, rng.random(1021, np.float32) * np.float32(1e-3))
-    return merits >= np.partition(merits.ravel(), merits.size - count)[merits.size - count]
+def _best(merits: np.ndarray, matrix: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Mark the better half of the proposals, among them the best of each event."""
+    ranked = _ranked(merits.copy(), rng.random(1021, np.float32) * np.float32(1e-3))
+    # Verdicts are interpolated, not merits: those would extrapolate to holes in the corners of every pixel.
+    verdicts = np.clip(8 * (ranked - _median(ranked)), -1, 1) @ matrix
+    verdicts += np.float32(0.2) * rng.random(
+        (len(verdicts), 1), np.float32
+    )  # Odd scales have a tie mid-pixel.
+    return verdicts >= _median(verdicts)
+
+
+def _median(values: np.ndarray) -> float:
+    return np.partition(values.ravel(), values.size // 2)[values.size // 2]
 
 
 @kernel
-def _break_ties(merits: np.ndarray, noise: np.ndarray) -> None:
+def _ranked(merits: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """Break ties, and put each event's best proposal ahead of all others."""
     at = 0
     for i in range(len(merits)):
         best, most = 0, -np.inf
@@ -67,6 +79,7 @@ def _break_ties(merits: np.ndarray, noise: np.ndarray) -> None:
             at = at + 1 if at + 1 < len(noise) else 0
             best, most = k if merits[i, k] > most else best, max(most, merits[i, k])
         merits[i, best] += 1000
+    return merits
 
 
 @kernel

@@ -34,9 +34,13 @@ _VIEW = np.array(
 )
 FEATURES = int(_VIEW[:, 4].sum()) + 2
 
-_TEMPO_RANGE_US = (20.0, 500_000.0)
+_MIDDLE_TEMPO_US = 5000.0
+_TEMPO_RANGE = 512.0  # Either way from the middle.
+_BISECTIONS = 7
 _NEAR = 36  # Two events each way in 3x3 pixels set the tempo and the turn.
-_NEARNESS = 12.0  # The tempo is the time scale at which their nearness adds up to this.
+# At the tempo, their nearness adds up to this if their gaps are stretched so much. The sum is low enough for
+# an edge that fires each pixel once.
+_NEARNESS, _STRETCH = 4.5, np.float32(5)
 
 
 def turned(dx: np.ndarray, dy: np.ndarray, turn: int) -> tuple[np.ndarray, np.ndarray]:
@@ -119,11 +123,15 @@ def _regroup(
     places: np.ndarray,
     times: np.ndarray,
 ) -> int:
-    count = 2
     for i in range(len(t)):
-        if not pixels[y[i] + _RADIUS, x[i] + _RADIUS]:
-            pixels[y[i] + _RADIUS, x[i] + _RADIUS] = count
-            count += 2
+        pixels[y[i] + _RADIUS, x[i] + _RADIUS] = 1
+    count = 2
+    for row in range(pixels.shape[0]):  # Numbering by rows keeps neighbours together in the cache.
+        for column in range(pixels.shape[1]):
+            if pixels[row, column]:
+                pixels[row, column] = count
+                count += 2
+    for i in range(len(t)):
         numbers[i] = pixels[y[i] + _RADIUS, x[i] + _RADIUS] + p[i]
         places[i] = starts[numbers[i]]
         starts[numbers[i]] += 1
@@ -170,22 +178,26 @@ def _near_gaps(
 
 @kernel(fastmath=True)
 def _orient(gaps_us: np.ndarray, dither: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The tempo is about the time in which the scene moves by a pixel. Three fixed-point steps come close."""
+    """The tempo, about the time in which the scene moves by a pixel, is found by bisecting its logarithm."""
     count = len(dither)
     turns, tempos_us = np.empty(count, np.uint8), np.empty(count, np.float32)
     total, right, down = np.empty(count, np.float32), np.empty(count, np.float32), np.empty(count, np.float32)
-    for step in range(4):
-        for i in range(count):
-            tempo = tempos_us[i] * (_NEARNESS / total[i]) ** 2 if step else 10_000
-            tempos_us[i] = min(max(tempo, _TEMPO_RANGE_US[0]), _TEMPO_RANGE_US[1])
-            total[i], right[i], down[i] = 0, dither[i, 0], dither[i, 1]
+    for i in range(count):
+        tempos_us[i], total[i], right[i], down[i] = _MIDDLE_TEMPO_US, 0, dither[i, 0], dither[i, 1]
+    for step in range(_BISECTIONS):
+        factor = np.float32(_TEMPO_RANGE ** (0.5 ** (step + 1)))
         for k in range(_NEAR):
-            pull_right, pull_down = _PULL[0, k], _PULL[1, k]
             for i in range(count):
-                nearness = tempos_us[i] / (tempos_us[i] + gaps_us[k, i])
-                total[i] += nearness
-                right[i] += pull_right * nearness
-                down[i] += pull_down * nearness
+                total[i] += tempos_us[i] / (tempos_us[i] + _STRETCH * gaps_us[k, i])
+        for i in range(count):
+            tempos_us[i] *= factor if total[i] < _NEARNESS else np.float32(1) / factor
+            total[i] = 0
+    for k in range(_NEAR):
+        pull_right, pull_down = _PULL[0, k], _PULL[1, k]
+        for i in range(count):
+            nearness = tempos_us[i] / (tempos_us[i] + gaps_us[k, i])
+            right[i] += pull_right * nearness
+            down[i] += pull_down * nearness
     for i in range(count):
         turns[i] = (right[i] < 0) + 2 * (down[i] < 0) + 4 * (abs(down[i]) > abs(right[i]))
     return turns, tempos_us
