@@ -34,6 +34,8 @@ def atomic(target: str | os.PathLike[str]) -> Iterator[Path]:
         if final.exists():
             partial.chmod(final.stat().st_mode)
         partial.replace(final)
+    except BrokenPipeError:  # From another output that was written meanwhile; a file has no pipe.
+        raise
     except OSError as error:
         if error.errno is None or (error.filename and not partial.is_relative_to(error.filename)):
             raise

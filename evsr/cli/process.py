@@ -1,5 +1,6 @@
 """How the process talks and ends: one line on stderr, an exit status, and nothing unfinished left behind."""
 
+import io
 import logging
 import os
 import signal
@@ -38,6 +39,7 @@ def name_command(name: str | None) -> None:
 def run(group: click.Group) -> NoReturn:
     # Pipelines bring their own threads; idle BLAS threads would spin against them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    sys.stderr = sys.stderr or io.StringIO()  # `2>&-` leaves none.
     log.addHandler(_lines)
     log.setLevel(logging.INFO)
     log.propagate = False
@@ -58,7 +60,8 @@ def _invoke(group: click.Group) -> None:
         with group.make_context("evsr", sys.argv[1:]) as context:
             group.invoke(context)
     finally:
-        sys.stdout.flush()
+        if sys.stdout:
+            sys.stdout.flush()
 
 
 def _status(action: Callable[[], None]) -> int:

@@ -295,3 +295,13 @@ def test_a_signal_in_the_middle_of_an_import_is_still_one_line(tmp_path):
     environment = {**os.environ, "PYTHONPATH": str(tmp_path)}
     result = evsr("info", SAMPLES / "shapes.h5", status=-signal.SIGTERM, env=environment)
     assert len(result.lines) == 1 and "interrupted" in result.stderr
+
+
+def test_a_closed_pipe_is_not_blamed_on_the_metrics_file(tmp_path):
+    result = bash(f"evsr convert '{SAMPLES}/shapes.h5' --to csv -o - --metrics m.json | head -1", tmp_path)
+    assert (result.returncode, result.stderr, names(tmp_path)) == (141, "", [])
+
+
+def test_stdout_and_stderr_may_be_closed(tmp_path):
+    assert bash(f"evsr convert '{SAMPLES}/shapes.h5' -o a.npy >&- 2>&-", tmp_path).returncode == 0
+    assert np.array_equal(np.load(tmp_path / "a.npy"), api.read(SAMPLES / "shapes.h5").to_array())
