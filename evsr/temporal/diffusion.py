@@ -34,11 +34,13 @@ def diffuse(
     if total == 0 or not forecast.levels.any():
         return np.empty(0, np.int64)
     charges = np.random.default_rng(random).uniform(_TRIGGER - 1, _TRIGGER, STRIPS * WIDTH).astype(np.float32)
-    times = given.t, _stand_ins(given.p, edges[0], edges[-1])
+    t, stand_ins = given.t, _stand_ins(given.p, edges[0], edges[-1])
 
     def fire(gains: np.ndarray, room: int = 0) -> tuple[np.ndarray, np.ndarray]:
         out = np.empty(room, np.int64)
-        return _fire(forecast.slices, forecast.places, forecast.levels, gains, charges, times, out), out
+        return _fire(
+            forecast.slices, forecast.places, forecast.levels, gains, charges, t, stand_ins, out
+        ), out
 
     gains = np.full(len(forecast.slices), 1.6 * total / max(forecast.main_events, 1))
     gains *= _restraint(forecast.slices, fire(gains)[0], edges, quotas)
@@ -108,7 +110,8 @@ def _fire(
     levels: np.ndarray,
     gains: np.ndarray,
     first_charges: np.ndarray,
-    times: tuple,
+    t: np.ndarray,
+    stand_ins: np.ndarray,
     out: np.ndarray,
 ) -> np.ndarray:
     """Count the events that fire in each slice at its gain, and write them unless `out` is empty.
@@ -139,7 +142,7 @@ def _fire(
                 store(scratch, 0, before)
                 store(scratch, WIDTH, after)
                 store(scratch, 2 * WIDTH, whole)
-                count = _emit(row, place, positive(whole), scratch, times, out, count)
+                count = _emit(row, place, positive(whole), scratch, t, stand_ins, out, count)
         first = row.strips_end
         store(scratch, 0, fired)
         for lane in range(WIDTH):
@@ -149,10 +152,16 @@ def _fire(
 
 @kernel(forceinline=True, no_cpython_wrapper=True)
 def _emit(
-    row: np.void, place: int, lanes: int, scratch: np.ndarray, times: tuple, out: np.ndarray, count: int
+    row: np.void,
+    place: int,
+    lanes: int,
+    scratch: np.ndarray,
+    t: np.ndarray,
+    stand_ins: np.ndarray,
+    out: np.ndarray,
+    count: int,
 ) -> int:
     """Write a strip's events, each at the moment its pixel's charge crosses the trigger."""
-    t, stand_ins = times
     while lanes:
         lane, lanes = lowest_lane(lanes)
         pixel = place * WIDTH + lane
@@ -161,7 +170,7 @@ def _emit(
         for nth in range(int(scratch[2 * WIDTH + lane])):
             share = min(max((_TRIGGER + nth - scratch[lane]) * per_charge, 0.0), 0.999)
             now = row["start"] + share * row["length"]
-            i = stand_ins[p, min(int(now), len(t) - 1)]
+            i = int(stand_ins[np.uint64(p), np.uint64(min(int(now), len(t) - 1))])
             # A gap much longer than those before it is a silence, and stays one.
             gap_us = min(t[min(i + 1, len(t) - 1)] - t[i], t[i] - t[max(i - 8, 0)])
             out[count] = pack(t[i] - t[0] + int(gap_us * (now - int(now))), x, y, p)
