@@ -9,42 +9,59 @@ import numpy as np
 
 from evsr.errors import DataError
 from evsr.events import Events, Stream
-from evsr.jit import kernel
 from evsr.spatial.learned.network import (
-    SHARE_MORE,
-    SHARE_TWO,
     SPREAD,
     layer_arrays,
     read_layers,
-    sharing_head,
 )
 from evsr.spatial.model_file import save_model, shipped_model
-from evsr.training.learned_descent import BATCH, descend, random_layers
+from evsr.training.learned_descent import BATCH, Examples, descend, random_layers
 from evsr.training.learned_examples import SharingExamples, SpreadingExamples
 from evsr.training.learned_scenes import fine_recording, twin_recordings
 from evsr.windows import batches
 
 _FEWEST_EVENTS = 10_000
-_MOST_EVENTS = 300_000
-_EXCERPT_EVENTS = 150_000
+_EXCERPT_EVENTS = 1 << 18
+_MOST_EVENTS = 4 * _EXCERPT_EVENTS
+_MOST_EXAMPLES = 200_000
+_PASSES = 6
 
 
 def fit(streams: Iterable[Stream], scale: int, seed: int) -> dict[str, np.ndarray]:
     """The arrays of a model: the shipped ones, tuned to restore these recordings after shrinking them.
 
-    Time and memory are bounded, since only a random sample of excerpts is used.
+    Only a random sample of excerpts is used, so memory does not depend on the recordings' length.
     """
     rng = np.random.default_rng(seed)
     excerpts = _sample(streams, rng)
     count = sum(map(len, excerpts))
     if count < _FEWEST_EVENTS:
         raise DataError(f"{count:,} events are too few to train on; give at least {_FEWEST_EVENTS:,}")
-    shipped = shipped_model("learned")
-    arrays = dict(shipped.arrays)
-    sharing = SharingExamples(((fine, scale) for fine in excerpts), _EXCERPT_EVENTS, rng)
-    layers = read_layers(shipped, sharing_head(scale))
-    arrays |= layer_arrays(sharing.head, descend(layers, [lambda: sharing], 4 * count // BATCH, 3e-4, rng))
+    arrays = dict(shipped_model("learned").arrays)
+    most_each = max(map(len, excerpts)) * _MOST_EXAMPLES // count + 1
+    arrays |= _tuned(SharingExamples(((fine, scale) for fine in excerpts), most_each, rng), 1e-3, rng)
+    pairs = [pair for pair in map(_centres_and_corners, excerpts) if len(pair[0])]
+    # Corners lie a third of a pixel from the centre, and the network's points a quarter. Such pairs only
+    # resemble a coarse and a fine sensor, and a higher rate does harm.
+    if pairs and (spreading := SpreadingExamples(pairs, rng, reach=4 / 3)).usable.size:
+        arrays |= _tuned(spreading, 5e-5, rng)
     return arrays
+
+
+def _tuned(examples: Examples, rate: float, rng: np.random.Generator) -> dict[str, np.ndarray]:
+    layers = read_layers(shipped_model("learned"), examples.head)
+    steps = _PASSES * len(examples.turns) // BATCH + 1
+    return layer_arrays(examples.head, descend(layers, [lambda: examples], steps, rate, rng))
+
+
+def _centres_and_corners(events: Events) -> tuple[Events, Events]:
+    """Of each 3x3 pixels, the centre stands for a coarse sensor's pixel, and the corners for its new ones."""
+    centres = events[(events.x % 3 == 1) & (events.y % 3 == 1)]
+    corners = events[(events.x % 3 != 1) & (events.y % 3 != 1)]
+    coarse = Events(centres.t, centres.x // 3, centres.y // 3, centres.p)
+    return coarse, Events(
+        corners.t, corners.x - (corners.x + 1) // 3, corners.y - (corners.y + 1) // 3, corners.p
+    )
 
 
 def _sample(streams: Iterable[Stream], rng: np.random.Generator) -> list[Events]:

@@ -36,7 +36,7 @@ def _described(events: Events, rng: np.random.Generator) -> tuple[Tracks, np.nda
 
 
 class SharingExamples:
-    """Recordings shrunk by a scale, with the new pixel that each event came from. The loss is cross-entropy."""
+    """Shrunk recordings, with the new pixel that each event came from. The loss is cross-entropy."""
 
     def __init__(
         self, recordings: Iterable[tuple[Events, int]], most_each: int, rng: np.random.Generator
@@ -75,7 +75,11 @@ class SpreadingExamples:
 
     head = SPREAD
 
-    def __init__(self, pairs: Iterable[tuple[Events, Events]], rng: np.random.Generator) -> None:
+    def __init__(
+        self, pairs: Iterable[tuple[Events, Events]], rng: np.random.Generator, reach: float = 1
+    ) -> None:
+        """`reach` is how far the fine pixels are from the coarse one's centre, in quarters of it."""
+        self._delay_tempos = np.float32(reach * DELAY_TEMPOS)
         parts = [self._by_track(coarse, fine, rng) for coarse, fine in pairs]
         self._recordings = np.repeat(np.arange(len(parts)), [len(part[-2]) for part in parts])
         self._prices = np.zeros(len(parts))
@@ -84,8 +88,8 @@ class SpreadingExamples:
         self._starts, self._true_starts = (
             np.cumsum(np.r_[0, counts]) for counts in (self._counts, true_counts)
         )
-        self._usable = np.flatnonzero((self._counts > 0) & (self._counts <= _LONGEST_TRACK))
-        self._mean_count = self._counts[self._usable].mean() if len(self._usable) else 1.0
+        self.usable = np.flatnonzero((self._counts > 0) & (self._counts <= _LONGEST_TRACK))
+        self._mean_count = self._counts[self.usable].mean() if len(self.usable) else 1.0
 
     @staticmethod
     def _by_track(coarse: Events, fine: Events, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
@@ -99,7 +103,7 @@ class SpreadingExamples:
         return features[order], turns[order], tempos_us[order], coarse.t[order], true_t, counts, true_counts
 
     def draw(self, count: int, progress: float, rng: np.random.Generator) -> tuple[np.ndarray, Gradient]:
-        tracks = rng.choice(self._usable, max(1, round(count / self._mean_count)))
+        tracks = rng.choice(self.usable, max(1, round(count / self._mean_count)))
         counts = self._counts[tracks]
         rows = np.repeat(self._starts[tracks] + counts - counts.cumsum(), counts) + np.arange(counts.sum())
         blur = 1 + 2 * max(0.0, 1 - 5 * progress)  # A wider kernel at first pulls in the near misses.
@@ -108,7 +112,7 @@ class SpreadingExamples:
     def _gradient(self, tracks: np.ndarray, rows: np.ndarray, blur: float, outputs: np.ndarray) -> np.ndarray:
         merits, delays = outputs[:, :8], outputs[:, 8:]
         chances = 1 / (1 + np.exp(-np.clip(merits, -20, 20)))
-        units_us = self._tempos_us[rows, None] * np.float32(DELAY_TEMPOS)
+        units_us = self._tempos_us[rows, None] * self._delay_tempos
         levels, slopes = np.empty_like(chances), np.empty_like(chances)
         truth = (self._true_t, self._true_starts)
         _residuals(tracks, self._starts, self._t, *truth, chances, delays * units_us, blur, levels, slopes)
@@ -179,7 +183,7 @@ def _residuals(
 
 
 @kernel(inline="always", fastmath=True)
-def _decay(x: float) -> float:
+def _decay(x: np.float32) -> np.float32:
     """About `exp(-x)`, in a form that vectorises."""
     x = min(x, np.float32(30)) * np.float32(0.25)
     root = np.float32(1) / (np.float32(1) + x * (np.float32(1) + x * (np.float32(0.5) + x * np.float32(0.2))))

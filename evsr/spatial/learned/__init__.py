@@ -37,8 +37,8 @@ def upscale(stream: Stream, scale: int, gain: float, model: Model | None, seed: 
 
 
 def context_events(stream: Stream) -> int:
-    """How many events before and after a block are seen: about one for each pixel."""
-    return min(max(stream.width * stream.height, 1 << 16), 1 << 18)
+    """How many events before and after a block are seen: about one for every two pixels."""
+    return min(max(stream.width * stream.height // 2, 1 << 16), 1 << 18)
 
 
 def _pieces(stream: Stream, size: int) -> Iterator[tuple[_Piece, np.ndarray]]:

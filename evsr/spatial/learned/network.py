@@ -71,7 +71,7 @@ class Network:
     def predict(
         self, tracks: Tracks, cursors: np.ndarray, first: int, last: int, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The outputs and tempos of events `first` to `last`. Uses up `cursors`, which are those of `first`."""
+        """The outputs and tempos of events `first` to `last`. Moves `cursors` from one to the other."""
         count = last - first
         outputs, tempos_us = np.empty((count, self.head.outputs), np.float32), np.empty(count, np.float32)
         noise = dither(count, rng)

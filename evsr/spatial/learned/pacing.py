@@ -13,7 +13,7 @@ from evsr.jit import kernel
 
 _SEGMENT_EVENTS = 4096
 _SEGMENT_US = 10_000
-_TOLERANCE = 0.07  # How far a segment, and all that follows it, may be from the gain.
+_TOLERANCE = 0.045  # How far a segment, and all that follows it, may be from the gain.
 _SILENCE_US = 2000  # No event is moved across a gap this long to meet the tolerance.
 _MOST_FAN_US = 250  # Events dealt to one timestamp are fanned out over at most this, to keep their order.
 

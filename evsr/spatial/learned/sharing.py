@@ -19,7 +19,7 @@ _REACH = 24  # How many events each way learn of a trade.
 _SWEEPS = 2
 # Always taking the likeliest place would turn the slightest bias into a grid pattern. So a place loses this
 # much of its appeal for each event that it has had beyond its share, over all pixels.
-_FAIRNESS = 2e-3
+_FAIRNESS = 5e-3
 
 
 def share(tracks: Tracks, first: int, outputs: np.ndarray, scale: int) -> Events:

@@ -1,4 +1,4 @@
-"""The two innermost loops, in LLVM's portable vector types: numba's own vectoriser is five times slower on them.
+"""The two innermost loops, in LLVM's portable vector types, since numba does not vectorise them.
 
 Both are for kernels to call, take C-contiguous arrays, and check no bounds.
 """
@@ -6,15 +6,15 @@ Both are for kernels to call, take C-contiguous arrays, and check no bounds.
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
 WINDOW = 8
 TILE_ROWS = 6
 TILE_COLUMNS = 32
 WEIGHT_BITS = 11
 
+_intrinsic: Any = extending.intrinsic  # Its stubs do not know that callers omit the first parameter.
 _I16, _I32, _I64 = ir.IntType(16), ir.IntType(32), ir.IntType(64)
 
 
@@ -50,7 +50,7 @@ def _unpack(context: Any, builder: Any, signature: Any, values: Any) -> list[Any
     ]
 
 
-@intrinsic
+@_intrinsic
 def copy_window(_: Any, source: Any, first: Any, low: Any, high: Any, target: Any, at: Any) -> Any:
     """Copy `WINDOW` float64 from `source[first:]` to `target[at:]`; those outside `low:high` become 1e25."""
 
@@ -66,7 +66,7 @@ def copy_window(_: Any, source: Any, first: Any, low: Any, high: Any, target: An
     return types.void(source, first, low, high, target, at), generate
 
 
-@intrinsic
+@_intrinsic
 def dense_tile(
     _: Any, inputs: Any, depth: Any, weights: Any, biases: Any, floor: Any, out: Any, width: Any
 ) -> Any:

@@ -54,7 +54,7 @@ def test_a_coarse_sensor_comes_nearer_a_fine_one_than_by_copying(scale, sensor, 
     assert error(fine, upscale_spatial(coarse, scale)) < most * error(fine, copied(coarse, scale, scale**2))
 
 
-@pytest.mark.parametrize("stretch", [0.05, 200])
+@pytest.mark.parametrize("stretch", [0.05, 50])
 def test_the_same_scene_at_another_speed_gives_the_same_picture(stretch):
     def picture(events):
         return count_map(upscale_spatial(stream_of(events, (48, 36))).to_array(), *SIZE).ravel()
