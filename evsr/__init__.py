@@ -36,6 +36,9 @@ else:
 
         return getattr(evsr.api, name)
 
+    def __dir__() -> list[str]:
+        return __all__
+
 
 __all__ = [
     "DataError",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import ChainMap
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -98,8 +99,8 @@ class Stream:
     """The time that `--start` names, if it was given; known once the first chunk has arrived."""
     steps: tuple[dict[str, Any], ...] = ()
     """What made this stream, with every parameter that affects the result. Outputs record it."""
-    report: dict[str, Any] = field(default_factory=dict, repr=False)
-    """Figures for `--metrics`, which stages fill in as they run. Derived streams share it."""
+    report: ChainMap[str, Any] = field(default_factory=ChainMap, repr=False)
+    """Figures for `--metrics`, which stages fill in as they run. It shows those of earlier stages too."""
     attachments: Any = field(default=None, repr=False)
     """Frames, IMU samples and triggers that still fit these events, for a writer that can keep them."""
 
@@ -126,7 +127,14 @@ class Stream:
         kept = self.attachments if (width, height) == (self.width, self.height) else None
         steps = (*self.steps, step)
         return replace(
-            self, width=width, height=height, chunks=chunks, total=total, steps=steps, attachments=kept
+            self,
+            width=width,
+            height=height,
+            chunks=chunks,
+            total=total,
+            steps=steps,
+            attachments=kept,
+            report=self.report.new_child(),
         )
 
     def to_array(self) -> np.ndarray:

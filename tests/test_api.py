@@ -74,3 +74,11 @@ def test_cleaning_does_not_move_the_grid_of_count_maps():
     maps = evsr.count_map(evsr.read(array, sensor=(1, 1), polarity="on"), window_us=10)
     assert maps.edges_us().tolist() == [100, 110, 120]
     assert maps.to_array()[:, 1].ravel().tolist() == [1, 1]
+
+
+def test_each_branch_of_a_stream_reports_its_own_figures():
+    source = evsr.read(random_events(3000, size=(8, 8)), sensor=(8, 8), polarity="on")
+    branches = [evsr.upsample_temporal(source, rate) for rate in (1, 3)]
+    counts = [len(branch.to_array()) - len(source.to_array()) for branch in branches]
+    assert [branch.report["added_events"] for branch in branches] == counts != [0, 0]
+    assert "added_events" not in source.report and "removed_events" in branches[0].report

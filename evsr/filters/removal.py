@@ -31,8 +31,9 @@ def filtered(
             yield kept
         if not reported:
             reported = True
-            counts = stream.report.setdefault("removed_events", {})
+            counts = result.report["removed_events"] = dict(stream.report.get("removed_events", {}))
             counts[step["step"]] = counts.get(step["step"], 0) + removed
             notice(f"{stream.name}: removed {removed:,} of {seen:,} events {describe()}")
 
-    return stream.derive(chunks, step, size=size)
+    result = stream.derive(chunks, step, size=size)
+    return result

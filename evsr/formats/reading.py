@@ -1,6 +1,7 @@
 """The boundary: from any format's raw events to a stream that keeps the invariants."""
 
 import os
+from collections import ChainMap
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -57,7 +58,7 @@ def open_stream(origin: str | os.PathLike[str] | np.ndarray, options: ReadOption
         total=None if timing.start_us or timing.stop_us else recording.total,
         origin_us=reader.origin_us,
         steps=recording.steps + (({"step": "read", **chosen},) if chosen else ()),
-        report=reader.report,
+        report=ChainMap(reader.report),
         attachments=attachments and replace(attachments, span=reader.span),
         once=source.is_pipe,
     )

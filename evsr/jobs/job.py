@@ -88,7 +88,7 @@ def run(job: Job, watch: Callable[[Stream], Stream] = lambda stream: stream) -> 
         "bytes_out": _bytes(job.target),
         "parameters": {} if job.command == "convert" else result.steps[-1],
         "steps": list(result.steps),
-        **source.report,
+        **(result if isinstance(result, Stream) else source).report,
         **figures,
         "seconds": round(time.perf_counter() - began, 3),
     }

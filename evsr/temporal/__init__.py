@@ -83,7 +83,8 @@ def upsample_temporal(
     def chunks() -> Iterator[Events]:
         from evsr.temporal.pipeline import upsampled
 
-        return upsampled(stream, settings, on_motion, measure)
+        return upsampled(stream, settings, on_motion, measure, dense.report)
 
     step = {"step": "upsample-temporal", **asdict(settings)}
-    return stream.derive(chunks, step, gain=rate - 1 if added_only else rate)
+    dense = stream.derive(chunks, step, gain=rate - 1 if added_only else rate)
+    return dense

@@ -1,7 +1,8 @@
 """The stages of temporal up-sampling. Motion and placement run on threads; the budget runs between them."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, MutableMapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -40,7 +41,11 @@ class _Piece:
 
 
 def upsampled(
-    stream: Stream, settings: Settings, on_motion: Callable[[np.ndarray], None] | None, measure: bool
+    stream: Stream,
+    settings: Settings,
+    on_motion: Callable[[np.ndarray], None] | None,
+    measure: bool,
+    report: MutableMapping[str, Any],
 ) -> Iterator[Events]:
     size = stream.width, stream.height
     place = _diffused if settings.process == "diffusion" else _sampled
@@ -60,20 +65,21 @@ def upsampled(
                 on_motion(piece.block.rows[window])
         totals, figures = totals + counts, figures + weighted
         yield events
-    _report(stream, settings.rate, totals, figures if measure else None)
+    report.update(_summary(stream.name, settings.rate, totals, figures if measure else None))
 
 
-def _report(stream: Stream, wanted_rate: float, totals: np.ndarray, figures: np.ndarray | None) -> None:
+def _summary(name: str, wanted_rate: float, totals: np.ndarray, figures: np.ndarray | None) -> dict[str, Any]:
     seen, main, added = totals.tolist()
     rate = 1 + added / seen if seen else None
-    stream.report.update(main_events=main, noise_events=seen - main, added_events=added, achieved_rate=rate)
+    summary = {"main_events": main, "noise_events": seen - main, "added_events": added, "achieved_rate": rate}
     if figures is not None and seen:
-        stream.report.update(zip(sharpness.NAMES, (figures / seen).tolist(), strict=True))
+        summary.update(zip(sharpness.NAMES, (figures / seen).tolist(), strict=True))
     if rate is not None and rate < wanted_rate * (1 - _TOLERANCE):
         notice(
-            f"{stream.name}: reached rate {rate:.2f}, not {wanted_rate:g}: too few of its {seen:,} events "
+            f"{name}: reached rate {rate:.2f}, not {wanted_rate:g}: too few of its {seen:,} events "
             "lie on trajectories, and noise is not multiplied"
         )
+    return summary
 
 
 def _pieces(blocks: Iterable[Block], budget: Budget) -> Iterator[_Piece]:

@@ -103,9 +103,10 @@ class Bench:
         for format in (format for format in FORMATS if format.writes):
             ending, peer = format.extensions[0], FAERY_OPTIONS.get(format.name)
             source = "big.aedat4"
-            if format.name == "nmnist":  # It holds 240 rows at most.
+            if format.name == "nmnist":  # It holds 240 rows and 8 s at most.
                 source = "small.aedat4"
-                evsr.write(evsr.downscale(tiled(self._recording, 20 * MILLION), 8), source)
+                brief = retimed(tiled(self._recording, 20 * MILLION), lambda i, _: i // 4)
+                evsr.write(evsr.downscale(brief, 8), source)
             ours = f"evsr convert {source} -o out{ending} --to {format.name}"
             theirs = f"faery input file {source} output file out{ending} {peer} --no-progress"
             self._conversion(f"aedat4 → {format.name}", ours, theirs if peer is not None else None)

@@ -7,6 +7,7 @@ import subprocess
 from contextlib import ExitStack
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import evsr as api
@@ -35,6 +36,8 @@ def raw(tmp_path):
     (tmp_path / "raw/a.csv").write_text("class,startTime_usec,endTime_usec\n1,80046394,85090827\n")
     (tmp_path / "raw/README.txt").write_text("Recordings of cats and dogs.\nSee the paper.\n")
     (tmp_path / "raw/cats/notes.json").write_text("{}")
+    fields = [(name, "u4") for name in ("t", "x", "y", "w", "h", "class_id")]
+    np.save(tmp_path / "raw/cats/b_bbox.npy", np.array([(9, 5, 6, 20, 30, 1), (19, 7, 8, 20, 30, 0)], fields))
     return tmp_path / "raw"
 
 
@@ -43,7 +46,7 @@ def test_the_tree_is_mirrored_and_each_output_equals_a_single_run(jobs, raw, tmp
     words = "upscale-spatial", "raw", "-o", "out", "--to", "h5", "--jobs", jobs, "--metrics", "m.jsonl"
     result = evsr(*words, cwd=tmp_path)
     assert names(tmp_path / "out") == [JOURNAL, "a.h5", "cats/b.h5", "cats/c.1.h5", "dogs/big/b.h5"]
-    assert "4 written" in result.lines[-1] and "3 skipped" in result.lines[-1]
+    assert "4 written" in result.lines[-1] and "4 skipped" in result.lines[-1]
     rows = [json.loads(line) for line in (tmp_path / "m.jsonl").read_text().splitlines()]
     assert len(rows) == 4
     for row in rows:

@@ -90,10 +90,11 @@ def _order_by_values(
     free = [at for at, column in enumerate(sample) if at not in known.values() and _is_numeric(column)]
     if missing and (len(free) != len(missing) or len(set(known.values())) < len(known)):
         advice = "give --columns, such as _,t,x,y,p to skip the first"
+        boxes = {"w", "h"} <= set(names) or {"width", "height"} <= set(names)  # Their class looks like p.
         raise source.error(
             f"cannot tell which column holds {', '.join(missing)} among {_listed(names)}; "
             + (advice if len(names) >= len(ROLES) else "events need all of t, x, y and p"),
-            _kind_of_failure(known, [sample[at] for at in free]),
+            NotARecordingError if boxes else _kind_of_failure(known, [sample[at] for at in free]),
         )
     places = [{**known, **dict(zip(missing, at, strict=True))} for at in permutations(free, len(missing))]
     orders = [tuple(place[role] for role in ROLES) for place in places]
@@ -111,7 +112,7 @@ def _order_by_values(
         raise source.error(
             "the values fit no order of a time, two pixel coordinates and a polarity; "
             "give --columns, such as t,x,y,p, to have the first bad one named",
-            _kind_of_failure(known, [sample[at] for at in free]),
+            NotARecordingError if boxes else _kind_of_failure(known, [sample[at] for at in free]),
         )
     readings = " or ".join(",".join(_spelled(order, len(sample))) for order in orders[:4])
     raise source.error(f"the columns could be {readings}; say which with --columns")
