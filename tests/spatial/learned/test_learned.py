@@ -162,9 +162,10 @@ def test_no_event_lands_in_a_silence_or_crosses_it(silence_us):
     assert new["t"][new["x"] >= 96].min() >= after["t"][0]
 
 
-def test_every_input_event_is_represented_at_the_default_gain():
+@pytest.mark.parametrize("scale", [2, 3, 8])
+def test_every_input_event_is_represented_at_the_default_gain(scale):
     stream = record(scenes.opposite_movers(SIZE, (150, 0)), 200_000, replace(TYPICAL, noise_hz=2))
-    back = downscale(upscale_spatial(stream)).to_array()
+    back = downscale(upscale_spatial(stream, scale), scale).to_array()
     assert (count_map(back, *SIZE) >= count_map(stream.to_array(), *SIZE)).all()
 
 
