@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import evsr
+from tests.shell import SAMPLES
 from tests.streams import array_of, random_events
 
 SIZE = (61, 37)
@@ -77,7 +78,7 @@ def test_cleaning_does_not_move_the_grid_of_count_maps():
 
 
 def test_each_branch_of_a_stream_reports_its_own_figures():
-    source = evsr.read(random_events(3000, size=(8, 8)), sensor=(8, 8), polarity="on")
+    source = evsr.read(SAMPLES / "shapes.aedat", stop_us=200_000, polarity="on")
     branches = [evsr.upsample_temporal(source, rate) for rate in (1, 3)]
     counts = [len(branch.to_array()) - len(source.to_array()) for branch in branches]
     assert [branch.report["added_events"] for branch in branches] == counts != [0, 0]

@@ -90,11 +90,10 @@ def _order_by_values(
     free = [at for at, column in enumerate(sample) if at not in known.values() and _is_numeric(column)]
     if missing and (len(free) != len(missing) or len(set(known.values())) < len(known)):
         advice = "give --columns, such as _,t,x,y,p to skip the first"
-        boxes = {"w", "h"} <= set(names) or {"width", "height"} <= set(names)  # Their class looks like p.
         raise source.error(
             f"cannot tell which column holds {', '.join(missing)} among {_listed(names)}; "
             + (advice if len(names) >= len(ROLES) else "events need all of t, x, y and p"),
-            NotARecordingError if boxes else _kind_of_failure(known, [sample[at] for at in free]),
+            _kind_of_failure(names, known, [sample[at] for at in free]),
         )
     places = [{**known, **dict(zip(missing, at, strict=True))} for at in permutations(free, len(missing))]
     orders = [tuple(place[role] for role in ROLES) for place in places]
@@ -112,17 +111,21 @@ def _order_by_values(
         raise source.error(
             "the values fit no order of a time, two pixel coordinates and a polarity; "
             "give --columns, such as t,x,y,p, to have the first bad one named",
-            NotARecordingError if boxes else _kind_of_failure(known, [sample[at] for at in free]),
+            _kind_of_failure(names, known, [sample[at] for at in free]),
         )
     readings = " or ".join(",".join(_spelled(order, len(sample))) for order in orders[:4])
     raise source.error(f"the columns could be {readings}; say which with --columns")
 
 
-def _kind_of_failure(known: Mapping[str, int], free: Sequence[np.ndarray]) -> type[DataError]:
+def _kind_of_failure(
+    names: Sequence[str], known: Mapping[str, int], free: Sequence[np.ndarray]
+) -> type[DataError]:
     """Tell events in a muddle from labels, poses and the like, which a run over a dataset skips."""
     spare = len(free) + len(known) - len(ROLES)
     if "p" in known or (len(known) == 3 and not free):
         return DataError
+    if {"w", "h"} <= set(names) or {"width", "height"} <= set(names):  # Boxes, whose class looks like p.
+        return NotARecordingError
     has_polarity = any(_polarity_share(column) > 0.6 for column in free)
     pixels = sum(_pixel_share(column) > 0.6 for column in free) + ("x" in known) + ("y" in known)
     return (
