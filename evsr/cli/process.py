@@ -1,6 +1,7 @@
 """How the process talks and ends: one line on stderr, an exit status, and nothing unfinished left behind."""
 
 import io
+import gc
 import logging
 import os
 import signal
@@ -37,8 +38,7 @@ def name_command(name: str | None) -> None:
 
 
 def run(group: click.Group) -> NoReturn:
-    # Pipelines bring their own threads; idle BLAS threads would spin against them.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    _tune_interpreter()
     sys.stderr = sys.stderr or io.StringIO()  # `2>&-` leaves none.
     log.addHandler(_lines)
     log.setLevel(logging.INFO)
@@ -50,6 +50,15 @@ def run(group: click.Group) -> NoReturn:
     with suppress(OSError):
         sys.stderr.flush()
     os._exit(status)  # All is written and closed; tearing down numba would add a tenth of a second.
+
+
+def _tune_interpreter() -> None:
+    # Pipelines bring their own threads; idle BLAS threads would spin against them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Where scipy is installed, numba spends 0.15 s loading it, for linear algebra that no kernel uses.
+    sys.modules.setdefault("scipy", None)  # type: ignore[arg-type]
+    # Imports make objects by the hundred thousand, and none of them is garbage.
+    gc.set_threshold(100_000)
 
 
 def _invoke(group: click.Group) -> None:
