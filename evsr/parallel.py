@@ -1,11 +1,16 @@
 """Threads for pipelines. They change when work is done, never its result or order."""
 
+import atexit
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
+from contextlib import suppress
 from contextvars import copy_context
-from typing import TypeVar
+from functools import cache, partial
+from queue import Empty, SimpleQueue
+from threading import Thread
+from typing import Any, TypeVar
 
 from evsr.errors import UsageError
 
@@ -23,7 +28,7 @@ def cores() -> int:
 
 
 def set_threads(count: int | None) -> None:
-    """Set how many threads each pipeline stage may use. None, the default, is one per core, up to 4."""
+    """Set how many threads pipelines may use. None, the default, is one per core, up to 4."""
     global _chosen
     if count is not None and count < 1:
         raise UsageError(f"threads must be at least 1, not {count}")
@@ -32,6 +37,59 @@ def set_threads(count: int | None) -> None:
 
 def thread_count() -> int:
     return _chosen or min(cores(), _MOST_BY_DEFAULT)
+
+
+class _Crew:
+    """The threads that all stages share. The caller is one of them: it works whenever it would wait.
+
+    With more busy threads than cores, the kernel's scheduler leaves a quarter of the time unused.
+    """
+
+    def __init__(self, threads: int) -> None:
+        self._tasks: SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None] = SimpleQueue()
+        self._threads = [Thread(target=self._serve, daemon=True) for _ in range(threads - 1)]
+        for thread in self._threads:
+            thread.start()
+        atexit.register(self._dismiss)
+
+    def submit(self, task: Callable[[], B]) -> Future[B]:
+        future: Future[B] = Future()
+        self._tasks.put((future, partial(copy_context().run, task)))
+        return future
+
+    def result(self, future: Future[B]) -> B:
+        with suppress(Empty):
+            while not future.done() and (job := self._tasks.get_nowait()):
+                _run(*job)
+        return future.result()
+
+    def _serve(self) -> None:
+        while job := self._tasks.get():
+            _run(*job)
+            del job  # Or an idle thread would keep its last result alive.
+
+    def _dismiss(self) -> None:
+        """A kernel must not still be running while the interpreter is torn down."""
+        for _ in self._threads:
+            self._tasks.put(None)
+        for thread in self._threads:
+            thread.join()
+
+
+def _run(future: Future[B], task: Callable[[], B]) -> None:
+    if future.set_running_or_notify_cancel():
+        try:
+            future.set_result(task())
+        except BaseException as error:
+            future.set_exception(error)
+            if not isinstance(error, Exception):
+                raise
+
+
+@cache
+def _crew(threads: int, process: int) -> _Crew:
+    """A forked process has none of its parent's threads, so it gets a crew of its own."""
+    return _Crew(threads)
 
 
 def ordered_map(function: Callable[[A], B], items: Iterable[A]) -> Iterator[B]:
@@ -44,25 +102,25 @@ def ordered_map(function: Callable[[A], B], items: Iterable[A]) -> Iterator[B]:
     if threads == 1:
         yield from map(function, items)
         return
+    crew = _crew(threads, os.getpid())
     pending: deque[Future[B]] = deque()
     source = iter(items)
     failure: Exception | None = None
-    with ThreadPoolExecutor(threads) as pool:
-        try:
-            while True:
-                try:
-                    pending.append(pool.submit(copy_context().run, function, next(source)))
-                except StopIteration:
-                    break
-                except Exception as error:
-                    failure = error
-                    break
-                if len(pending) > threads:
-                    yield pending.popleft().result()
-            while pending:
-                yield pending.popleft().result()
-        finally:
-            for future in pending:
-                future.cancel()
+    try:
+        while True:
+            try:
+                pending.append(crew.submit(partial(function, next(source))))
+            except StopIteration:
+                break
+            except Exception as error:
+                failure = error
+                break
+            if len(pending) > threads:
+                yield crew.result(pending.popleft())
+        while pending:
+            yield crew.result(pending.popleft())
+    finally:
+        for future in pending:
+            future.cancel()
     if failure is not None:
         raise failure

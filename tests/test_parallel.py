@@ -1,3 +1,8 @@
+import subprocess
+import sys
+import threading
+import time
+
 import pytest
 
 from evsr.errors import collect_notices, notice
@@ -33,3 +38,30 @@ def test_notices_from_threads_reach_their_collector():
     with collect_notices() as lines:
         list(ordered_map(notice, "abc"))
     assert sorted(lines) == ["a", "b", "c"]
+
+
+def test_stages_share_no_more_threads_than_asked_for(threads):
+    seen = set()
+
+    def work(number):
+        seen.add(threading.get_ident())
+        time.sleep(0.001)
+        return number + 1
+
+    assert list(ordered_map(work, ordered_map(work, range(50)))) == list(range(2, 52))
+    assert len(seen) <= threads
+
+
+def test_a_forked_child_and_an_abandoned_pipeline_both_end():
+    program = """
+import os, time
+from evsr.parallel import ordered_map, set_threads
+set_threads(2)
+abandoned = ordered_map(time.sleep, [0.01] * 99)
+next(abandoned)
+if os.fork() == 0:
+    print(sum(ordered_map(abs, range(-4, 0))))
+else:
+    os.wait()
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], timeout=60) == b"10\n"
