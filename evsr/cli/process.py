@@ -1,7 +1,7 @@
 """How the process talks and ends: one line on stderr, an exit status, and nothing unfinished left behind."""
 
-import io
 import gc
+import io
 import logging
 import os
 import signal

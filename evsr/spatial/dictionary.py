@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evsr.errors import DataError, UsageError
-from evsr.spatial.model_file import Model, shipped_model
+from evsr.models import Model, shipped_model
 
 SIDE = 3
 OVERLAP = (0, 1, 2, 3, 6)

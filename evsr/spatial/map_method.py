@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from evsr.models import Model
 from evsr.spatial.dictionary import Dictionary, dictionary_for
-from evsr.spatial.model_file import Model
 
 
 @dataclass(frozen=True)

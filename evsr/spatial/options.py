@@ -5,7 +5,7 @@ from numbers import Integral
 
 from evsr.choices import TRAINABLE_METHODS
 from evsr.errors import DataError, UsageError
-from evsr.spatial.model_file import Model, load_model
+from evsr.models import Model, load_model
 
 SCALES = range(2, 9)
 

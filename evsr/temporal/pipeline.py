@@ -8,8 +8,8 @@ import numpy as np
 
 from evsr.errors import notice
 from evsr.events import Events, Stream
+from evsr.models import shipped_model
 from evsr.parallel import ordered_map
-from evsr.spatial.model_file import shipped_model
 from evsr.temporal import Settings, sharpness
 from evsr.temporal.blocks import Block, runs, track
 from evsr.temporal.budget import Budget, most_added

@@ -8,7 +8,7 @@ from evsr.atomic import atomic
 from evsr.choices import TRAINABLE_METHODS
 from evsr.errors import UsageError
 from evsr.events import Stream
-from evsr.spatial.model_file import model_bytes
+from evsr.models import model_bytes
 from evsr.spatial.options import checked_scale, checked_seed, either
 
 

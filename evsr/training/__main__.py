@@ -1,6 +1,6 @@
 """Rebuild every shipped model from the simulator: `python -m evsr.training`."""
 
-from evsr.spatial.model_file import SHIPPED_FOLDER
+from evsr.models import SHIPPED_FOLDER
 from evsr.training import dictionary, learned, temporal
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from evsr.events import Events, Stream
-from evsr.spatial.model_file import save_model
+from evsr.models import save_model
 from evsr.temporal import Settings
 from evsr.temporal.blocks import runs, track
 from evsr.temporal.forecast import forecast

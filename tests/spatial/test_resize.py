@@ -6,8 +6,8 @@ import pytest
 
 from evsr.errors import DataError, UsageError
 from evsr.events import Stream
+from evsr.models import SHIPPED_FOLDER, save_model
 from evsr.spatial import downscale, upscale_spatial
-from evsr.spatial.model_file import SHIPPED_FOLDER, save_model
 from tests.streams import random_events, stream_of
 
 UNREAD = Stream(61, 37, lambda: pytest.fail("options must be checked before any reading"))

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from sklearn.linear_model import Lasso
 
+from evsr.models import SHIPPED_FOLDER
 from evsr.spatial.dictionary import OVERLAP_WEIGHT, dictionary_for
-from evsr.spatial.model_file import SHIPPED_FOLDER
 from evsr.spatial.sparse_coding import PENALTY, block_values
 from evsr.spatial.sparse_maps import SparseMaps
 

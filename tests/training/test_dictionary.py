@@ -3,8 +3,8 @@ import pytest
 
 from evsr.errors import DataError, UsageError
 from evsr.events import Stream
+from evsr.models import SHIPPED_FOLDER
 from evsr.spatial import count_map, downscale
-from evsr.spatial.model_file import SHIPPED_FOLDER
 from evsr.training import train
 from evsr.training.scenes import moving_texture
 from evsr.training.simulator import TYPICAL, record

@@ -4,11 +4,12 @@ import pytest
 import evsr
 from evsr.errors import DataError
 from evsr.events import Events
+from evsr.models import shipped_model
 from evsr.spatial.learned.network import SHARE_TWO
-from evsr.spatial.model_file import shipped_model
-from evsr.training import learned_descent, learned_examples, scenes
-from evsr.training.learned import fit
-from evsr.training.learned_scenes import fine_recording, twin_recordings
+from evsr.training import scenes
+from evsr.training.learned import descent, fit
+from evsr.training.learned.examples import SharingExamples, SpreadingExamples
+from evsr.training.learned.scenes import fine_recording, twin_recordings
 from evsr.training.simulator import TYPICAL, record
 from tests.streams import random_events, stream_of
 
@@ -53,30 +54,28 @@ def test_too_few_events_are_refused():
 
 def test_descent_from_random_weights_learns_where_events_came_from():
     rng = np.random.default_rng(0)
-    examples = learned_examples.SharingExamples(
-        [(fine_recording(seed, 48), 2) for seed in range(6)], 5000, rng
-    )
+    examples = SharingExamples([(fine_recording(seed, 48), 2) for seed in range(6)], 5000, rng)
 
     def brier_score(layers):
-        return (learned_descent._evaluate(layers, examples, 1.0, np.random.default_rng(1))[1] ** 2).mean()
+        return (descent._evaluate(layers, examples, 1.0, np.random.default_rng(1))[1] ** 2).mean()
 
-    before = learned_descent.random_layers(SHARE_TWO, (32, 32, 32), rng)
-    after = learned_descent.descend(before, [lambda: examples], 100, 5e-3, rng)
+    before = descent.random_layers(SHARE_TWO, (32, 32, 32), rng)
+    after = descent.descend(before, [lambda: examples], 100, 5e-3, rng)
     assert brier_score(after) < 0.95 * brier_score(before)
 
 
 def test_back_propagation_agrees_with_finite_differences():
     rng = np.random.default_rng(0)
-    layers = learned_descent.random_layers(SHARE_TWO, (8, 8, 8), rng)
+    layers = descent.random_layers(SHARE_TWO, (8, 8, 8), rng)
     features = rng.normal(size=(20, len(layers[0]) - 1)).astype(np.float32)
     slopes = rng.normal(size=(20, 9)).astype(np.float32)
-    gradients = learned_descent._backward(layers, learned_descent._forward(layers, features)[:-1], slopes)
+    gradients = descent._backward(layers, descent._forward(layers, features)[:-1], slopes)
     for n, gradient in enumerate(gradients):
         nudge = 1e-4 * gradient / np.linalg.norm(gradient)
         ends = (
             [layer + sign * nudge if k == n else layer for k, layer in enumerate(layers)] for sign in (1, -1)
         )
-        high, low = ((learned_descent._forward(end, features)[-1] * slopes).sum() for end in ends)
+        high, low = ((descent._forward(end, features)[-1] * slopes).sum() for end in ends)
         assert (high - low) / 2 == pytest.approx((gradient * nudge).sum(), rel=0.02)
 
 
@@ -87,7 +86,7 @@ def test_the_spreading_gradient_moves_proposals_towards_the_true_events():
     corner = (x % 2 == 0) & (y % 2 == 0)
     coarse = Events(12_000 + 4000 * x, x // 2, y // 2, np.ones(400))[corner]
     rng = np.random.default_rng(0)
-    examples = learned_examples.SpreadingExamples([(coarse, fine)], rng)
+    examples = SpreadingExamples([(coarse, fine)], rng)
     rows, gradient = examples.draw(50, 1.0, rng)
     outputs = np.zeros((len(rows), 16), np.float32)
     outputs[:, :4], outputs[:, 4:8] = 2, -2

@@ -1,6 +1,6 @@
 import numpy as np
 
-from evsr.spatial.model_file import load_model, shipped_model
+from evsr.models import load_model, shipped_model
 from evsr.temporal.network import FEATURES
 from evsr.training import temporal
 

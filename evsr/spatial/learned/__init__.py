@@ -7,10 +7,10 @@ from itertools import groupby
 import numpy as np
 
 from evsr.events import Events, Stream
+from evsr.models import Model, shipped_model
 from evsr.parallel import ordered_map
 from evsr.spatial.learned.network import SPREAD, Network, read_layers, sharing_head
 from evsr.spatial.learned.tracks import Tracks
-from evsr.spatial.model_file import Model, shipped_model
 from evsr.windows import Padded, padded
 
 _PIECE_EVENTS = 1 << 14

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 import evsr
 from evsr.errors import DataError
 from evsr.events import Events, Stream
+from evsr.models import save_model, shipped_model
 from evsr.spatial import downscale, upscale_spatial
-from evsr.spatial.model_file import save_model, shipped_model
 from evsr.training import scenes
 from evsr.training.simulator import TYPICAL, Sensor, record
 from tests.spatial.learned.copying import copied

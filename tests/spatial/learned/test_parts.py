@@ -10,7 +10,7 @@ from evsr.spatial.learned import sharing
 from evsr.spatial.learned.network import SPREAD, Network, interpolation, turn_tables
 from evsr.spatial.learned.pacing import paced
 from evsr.spatial.learned.tracks import _VIEW, FEATURE_FLOOR, FEATURES, UNIT, Tracks, turned
-from evsr.training.learned_descent import random_layers
+from evsr.training.learned.descent import random_layers
 from tests.streams import random_events
 
 SIZE = (9, 7)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from evsr.errors import DataError
-from evsr.spatial.model_file import load_model, save_model
+from evsr.models import load_model, save_model
 
 ARRAYS = {"weights": np.arange(6.0).reshape(2, 3), "bias": np.array([1, 2], np.int8)}
 

@@ -11,7 +11,7 @@ from evsr.spatial.learned.network import SPREAD, dither, interpolation, sharing_
 from evsr.spatial.learned.sharing import TIME_SCALES_US, probabilities
 from evsr.spatial.learned.spreading import DELAY_TEMPOS
 from evsr.spatial.learned.tracks import FEATURES, Tracks
-from evsr.training.learned_descent import stored
+from evsr.training.learned.descent import stored
 
 Gradient = Callable[[np.ndarray], np.ndarray]
 

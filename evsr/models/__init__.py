@@ -1,4 +1,4 @@
-"""A model is one `.npz` of plain arrays, beside `evsr_model`, the format's version, and `method`."""
+"""The shipped models, and their format: one `.npz` of plain arrays, with its version and method."""
 
 import hashlib
 import io
@@ -16,7 +16,7 @@ from evsr.errors import DataError
 
 FORMAT_VERSION = 1
 MAX_MODEL_BYTES = 64 << 20
-SHIPPED_FOLDER = Path(__file__).parents[1] / "models"
+SHIPPED_FOLDER = Path(__file__).parent
 
 _NOT_A_MODEL = "is not an evsr model, or is damaged; make one with `evsr train`"
 

@@ -9,15 +9,15 @@ import numpy as np
 
 from evsr.errors import DataError
 from evsr.events import Events, Stream
+from evsr.models import save_model, shipped_model
 from evsr.spatial.learned.network import (
     SPREAD,
     layer_arrays,
     read_layers,
 )
-from evsr.spatial.model_file import save_model, shipped_model
-from evsr.training.learned_descent import BATCH, Examples, descend, random_layers
-from evsr.training.learned_examples import SharingExamples, SpreadingExamples
-from evsr.training.learned_scenes import fine_recording, twin_recordings
+from evsr.training.learned.descent import BATCH, Examples, descend, random_layers
+from evsr.training.learned.examples import SharingExamples, SpreadingExamples
+from evsr.training.learned.scenes import fine_recording, twin_recordings
 from evsr.windows import batches
 
 _FEWEST_EVENTS = 10_000
