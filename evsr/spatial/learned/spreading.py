@@ -36,7 +36,7 @@ def spread(
     phases = ranks * (total / kept_count) + rng.random(4096)[tracks.numbers[span] % 4096]
     times_us = np.minimum(np.diff(events.t, prepend=events.t[0]), _LONGEST_GAP_US).cumsum()
     keys = np.empty(total, np.int64)
-    _emit(kept, kept_count, outputs[:, 8:] @ matrix, times_us, tempos_us, phases, keys)
+    _emit(kept, kept_count, _interpolated(outputs[:, 8:].copy(), matrix), times_us, tempos_us, phases, keys)
     keys.sort()
     new = Events.empty(total)
     _unpack(keys, *events.columns, times_us, cells % scale, cells // scale, scale, *new.columns)
@@ -57,15 +57,27 @@ def _best(merits: np.ndarray, matrix: np.ndarray, rng: np.random.Generator) -> n
     """Mark the better half of the proposals, among them the best of each event."""
     ranked = _ranked(merits.copy(), rng.random(1021, np.float32) * np.float32(1e-3))
     # Verdicts are interpolated, not merits: those would extrapolate to holes in the corners of every pixel.
-    verdicts = np.clip(8 * (ranked - _median(ranked)), -1, 1) @ matrix
-    verdicts += np.float32(0.2) * rng.random(
-        (len(verdicts), 1), np.float32
-    )  # Odd scales have a tie mid-pixel.
+    verdicts = _interpolated(np.clip(8 * (ranked - _median(ranked)), -1, 1), matrix)
+    # Odd scales have a tie mid-pixel.
+    verdicts += np.float32(0.2) * rng.random((len(verdicts), 1), np.float32)
     return verdicts >= _median(verdicts)
 
 
 def _median(values: np.ndarray) -> float:
     return np.partition(values.ravel(), values.size // 2)[values.size // 2]
+
+
+@kernel
+def _interpolated(fields: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """`fields @ matrix` for eight fields. BLAS would start threads of its own, which spin against ours."""
+    result = np.empty((len(fields), matrix.shape[1]), np.float32)
+    for i in range(len(fields)):
+        for column in range(matrix.shape[1]):
+            total = np.float32(0)
+            for k in range(8):
+                total += fields[i, k] * matrix[k, column]
+            result[i, column] = total
+    return result
 
 
 @kernel
