@@ -7,6 +7,8 @@ import numpy as np
 from evsr.jit import kernel
 from evsr.temporal.background import noise_density
 from evsr.temporal.blocks import Block
+from evsr.temporal.borders import leaders
+from evsr.temporal.contrast import canvas_for
 from evsr.temporal.paint import BORDER, LONG_REACHES, TILE
 
 VX, VY, REACH, REACH_US, NOISE, _COLUMNS = range(6)
@@ -20,10 +22,12 @@ _LEAST_REACH = 16  # In events.
 def sources_of(block: Block) -> np.ndarray:
     """A float32 row for each event."""
     sources = np.empty((len(block.events), _COLUMNS), np.float32)
+    canvas = canvas_for(2 * block.flows[0].grid.side)
     for flow, (first, last) in zip(block.flows, pairwise(block.edges), strict=True):
-        window, regions = block.events[first:last], (flow.region, flow.grid.centres, flow.velocity, flow.spin)
+        window, motions = block.events[first:last], (flow.grid.centres, flow.velocity, flow.spin)
+        followed = leaders(window, flow.region, motions, flow.grid.shape[1], canvas)
         density, duration_us = noise_density(window), flow.stop_us - flow.start_us
-        _fill_sources(window.x, window.y, *regions, duration_us, density, sources[first:last])
+        _fill_sources(window.x, window.y, followed, *motions, duration_us, density, sources[first:last])
     return sources
 
 
