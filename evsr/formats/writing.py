@@ -23,7 +23,7 @@ def check_output(name: str, format: str | None, compression: str | None) -> tabl
             f"{name}: {row.name} has "
             + (f"compressions {choices}" if choices else "no choice of compression")
         )
-    if not row.pipes and _is_pipe(name):
+    if not row.pipes and is_pipe(name):
         raise UsageError(f"{name}: {row.name} cannot be written to a pipe; name a file, or use aedat4 or csv")
     if name == "-" and row.module != _TEXT_MODULE and sys.stdout.isatty():
         raise UsageError("binary output to a terminal is refused; pipe it, name a file, or use --to csv")
@@ -40,7 +40,7 @@ def write_stream(stream: Stream, name: str, format: str | None, compression: str
         notice(f"{stream.name}: left out {', '.join(left_out)}")
 
 
-def _is_pipe(name: str) -> bool:
+def is_pipe(name: str) -> bool:
     return name == "-" or (os.path.exists(name) and not os.path.isfile(name) and not os.path.isdir(name))
 
 
@@ -50,7 +50,7 @@ def _opened(name: str) -> Iterator[Target]:
         sys.stdout.flush()
         with open(sys.stdout.fileno(), "wb", closefd=False) as file:
             yield Target("stdout", file, None)
-    elif _is_pipe(name):
+    elif is_pipe(name):
         with atomic(name) as path, path.open("wb") as file:
             yield Target(name, file, None)
     else:

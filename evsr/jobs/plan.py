@@ -12,6 +12,7 @@ from evsr.atomic import refuse_overlap
 from evsr.errors import EvsrError, NotARecordingError, UsageError, collect_notices
 from evsr.formats import table
 from evsr.formats.base import Source
+from evsr.formats.writing import is_pipe
 from evsr.jobs.job import Job
 
 
@@ -42,8 +43,10 @@ def find_files(inputs: Sequence[str], outside: str | None = None) -> Iterator[tu
 
 def plan(template: Job, inputs: Sequence[str], folder: str) -> tuple[list[Job], list[str]]:
     """Return a job for each recording, and the files that are plainly not recordings."""
-    if "-" in (*inputs, folder):
-        raise UsageError("several inputs, or a folder, go from files to a folder; '-' serves one recording")
+    if any(map(is_pipe, (*inputs, folder))):
+        raise UsageError(
+            "several inputs, or a folder, go from files to a folder; a pipe serves one recording"
+        )
     like_a_file = os.path.exists(folder) or table.by_extension(folder) is not None
     if like_a_file and not os.path.isdir(folder):
         raise UsageError(f"{folder}: several inputs, or a folder, go to a folder; give -o one, such as out/")

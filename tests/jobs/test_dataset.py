@@ -87,6 +87,11 @@ def test_a_rerun_redoes_only_what_changed(raw, tmp_path):
     assert len(redone("--scale", 3)) == len(redone()) == len(redone("--no-resume")) == 4
 
 
+def test_a_named_pipe_is_refused_as_part_of_a_data_set(tmp_path):
+    os.mkfifo(tmp_path / "a.csv")
+    assert "pipe" in evsr("convert", "a.csv", "-o", "out/", status=2, cwd=tmp_path).stderr
+
+
 def test_count_maps_go_to_folders_too(raw, tmp_path):
     evsr("count-map", raw / "cats", "-o", tmp_path / "out", "--to", "h5")
     assert list(stamps(tmp_path / "out")) == ["b.h5", "c.1.h5"]
@@ -94,14 +99,17 @@ def test_count_maps_go_to_folders_too(raw, tmp_path):
 
 @pytest.fixture
 def many(tmp_path):
-    make_recordings(tmp_path / "many", [f"{number}.aedat4" for number in range(30)], events=150_000)
+    """Enough work that a run is still going when a test interferes with it."""
+    make_recordings(tmp_path / "many", ["0.aedat4"], events=1_000_000)
+    for number in range(1, 40):
+        os.link(tmp_path / "many/0.aedat4", tmp_path / f"many/{number}.aedat4")
     return [EVSR, "convert", tmp_path / "many", "-o", tmp_path / "out", "--to", "h5"]
 
 
 def assert_all_converted(tmp_path):
-    assert len(names(tmp_path / "out")) == 31
-    for number in range(30):
-        api.write(tmp_path / f"many/{number}.aedat4", tmp_path / "single.h5")
+    assert len(names(tmp_path / "out")) == 41
+    api.write(tmp_path / "many/0.aedat4", tmp_path / "single.h5")
+    for number in range(40):
         assert (tmp_path / f"out/{number}.h5").read_bytes() == (tmp_path / "single.h5").read_bytes()
 
 
