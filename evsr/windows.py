@@ -1,4 +1,4 @@
-"""Chunks to windows and back: the only code that knows about seams.
+"""Chunks to batches and windows: the only code that knows about seams.
 
 Every cut depends on event indices and timestamps alone, never on where the incoming chunks were cut.
 """
@@ -101,22 +101,3 @@ def windows(
             held, at = held + end - at, end
     if parts:
         yield Window(index, start, int(parts[-1].t[-1]) + 1, Events.join(parts))
-
-
-def stitch(pieces: Iterable[tuple[Events, int]]) -> Iterator[Events]:
-    """Merge sorted pieces that overlap in time into one ordered stream.
-
-    Each piece comes with a promise: no later piece has an event before that time. Ties keep piece order.
-    """
-    held = Events.empty()
-    for piece, horizon_us in pieces:
-        if len(held):
-            overlap = int(piece.t.searchsorted(held.t[-1]))
-            runs = [Events.join([held, piece[:overlap]]).in_time_order(), piece[overlap:]]
-        else:
-            runs = [piece]
-        cuts = [int(run.t.searchsorted(horizon_us, "right")) for run in runs]
-        yield from (run[:cut] for run, cut in zip(runs, cuts, strict=True) if cut)
-        held = Events.join(run[cut:] for run, cut in zip(runs, cuts, strict=True))
-    if len(held):
-        yield held

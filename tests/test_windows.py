@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from evsr.events import Events
-from evsr.windows import batches, padded, stitch, windows
+from evsr.windows import batches, padded, windows
 from tests.streams import array_of, random_events, stream_of
 
 SIZE = (61, 37)
@@ -38,12 +38,3 @@ def test_windows_skip_silence_and_split_bursts(chunk_size):
         (10**12 + 5, 10**12 + 9, 3),
         (10**12 + 8, 10**12 + 10, 2),
     ]
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_stitching_equals_a_stable_sort(seed):
-    pieces = [random_events(40, span_us=250, start_us=100 * k, seed=10 * seed + k) for k in range(8)]
-    offered = ((Events(*(a[n] for n in "txyp")), 100 * k + 100) for k, a in enumerate(pieces))
-    everything = np.concatenate(pieces)
-    wanted = everything[np.argsort(everything["t"], kind="stable")]
-    assert np.array_equal(Events.join(stitch(offered)).to_array(), wanted)

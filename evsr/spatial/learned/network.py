@@ -37,7 +37,6 @@ SPREAD = Head("spread", 4, 2)
 SHARE_TWO = Head("share-two", 1, 3)
 SHARE_MORE = Head("share-more", 1, 3)
 """For gains up to 1, at scale 2 and above it: the log odds of where the event happened."""
-HEADS = (SPREAD, SHARE_TWO, SHARE_MORE)
 
 
 def sharing_head(scale: int) -> Head:
