@@ -233,3 +233,15 @@ def test_a_second_recording_in_the_file_is_not_lost_in_silence(array, tmp_path):
     with pytest.raises(evsr.DataError, match="another recording"):
         evsr.read(path)
     assert np.array_equal(evsr.read(path, salvage=True).to_array(), array)
+
+
+def test_one_huge_packet_is_read_and_checked(tmp_path, monkeypatch):
+    monkeypatch.setattr("evsr.formats.aedat4.writer.PACKET_EVENTS", 10**6)
+    array, path = random_events(10**6, size=(640, 480), span_us=10**9), tmp_path / "a.aedat4"
+    evsr.write(stream_of(array, (640, 480)), path)
+    assert np.array_equal(evsr.read(path).to_array(), array)
+    data = bytearray(path.read_bytes())
+    data[5_000_000] ^= 1
+    path.write_bytes(data)
+    with pytest.raises(evsr.DataError, match="corrupt"):
+        evsr.read(path).to_array()

@@ -7,6 +7,7 @@ from evsr.formats.aedat4.flat import Buffer
 
 MAX_PACKET_BYTES = 1 << 30
 
+_LARGE_BYTES, _STEP_BYTES = 4 << 20, 1 << 18
 _HAS_CHECKSUM, _HAS_SIZE, _HAS_DICTIONARY = 0x04, 0x08, 0x01  # In an LZ4 frame's fifth byte.
 
 
@@ -21,23 +22,37 @@ def compress(buffer: Buffer, compression: str) -> Buffer:
     return buffer
 
 
-def decompress(payload: bytes, compression: str) -> bytes:
+def decompress(payload: bytes, compression: str) -> Buffer:
     """Raises one of `flat.CORRUPT` if the payload is."""
     if compression == "none":
         return payload
     return _from_lz4(payload) if compression == "lz4" else _from_zstd(payload)
 
 
-def _from_lz4(payload: bytes) -> bytes:
+def _from_lz4(payload: bytes) -> Buffer:
     frame = lz4.frame.get_frame_info(payload)
     if frame["content_size"] > min(255 * len(payload), MAX_PACKET_BYTES):
         raise ValueError("an impossible size")
+    if len(payload) > _LARGE_BYTES:
+        return _from_large_lz4(payload)
     if not frame["content_checksum"]:
         return lz4.frame.decompress(payload)
     buffer, end = lz4.frame.decompress(b"".join(_toggle_checksum(payload)), return_bytes_read=True)
     if payload[end : end + 4] != _checksum(buffer):
         raise ValueError("the checksum is wrong")
     return buffer
+
+
+def _from_large_lz4(payload: bytes) -> bytearray:
+    """In steps: decompressing at once holds the result twice."""
+    decompressor, buffer = lz4.frame.LZ4FrameDecompressor(), bytearray()
+    for at in range(0, len(payload), _STEP_BYTES):
+        buffer += decompressor.decompress(payload[at : at + _STEP_BYTES])
+        if decompressor.eof:
+            return buffer
+        if len(buffer) > MAX_PACKET_BYTES:
+            break
+    raise ValueError("the frame does not end")
 
 
 def _toggle_checksum(frame: bytes) -> tuple[Buffer, Buffer]:

@@ -21,7 +21,7 @@ ENTRY = np.dtype(
 _FIELDS = 5
 
 
-def parse_table(buffer: bytes) -> np.ndarray:
+def parse_table(buffer: flat.Buffer) -> np.ndarray:
     """Raises one of `flat.CORRUPT` if the buffer is."""
     position, count = flat.vector(flat.root(buffer, "FTAB"), 0, 4)
 

@@ -89,7 +89,7 @@ def event_buffer(events: Events, *, sealed: bool, last: bool) -> memoryview:
     return buffer.data
 
 
-def event_records(buffer: bytes, *, sealed: bool) -> np.ndarray:
+def event_records(buffer: flat.Buffer, *, sealed: bool) -> np.ndarray:
     """Raises one of `flat.CORRUPT` if the buffer is."""
     if sealed and buffer[-4:] != _checksum(memoryview(buffer)):
         raise ValueError("the checksum is wrong")
