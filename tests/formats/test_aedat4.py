@@ -241,7 +241,7 @@ def test_one_huge_packet_is_read_and_checked(tmp_path, monkeypatch):
     evsr.write(stream_of(array, (640, 480)), path)
     assert np.array_equal(evsr.read(path).to_array(), array)
     data = bytearray(path.read_bytes())
-    data[5_000_000] ^= 1
+    data[5_000_000:5_000_016] = bytes(byte ^ 1 for byte in data[5_000_000:5_000_016])
     path.write_bytes(data)
     with pytest.raises(evsr.DataError, match="corrupt"):
         evsr.read(path).to_array()

@@ -44,7 +44,7 @@ def share(tracks: Tracks, first: int, outputs: np.ndarray, scale: int) -> Events
 
 def probabilities(outputs: np.ndarray, scale: int) -> np.ndarray:
     """The chance of each new pixel, `(scale², events)`."""
-    logits = np.einsum("kc,ki->ci", interpolation(sharing_head(scale).grid, scale), outputs.T.copy())
+    logits = interpolation(sharing_head(scale).grid, scale).T @ outputs.T
     odds = np.exp(np.maximum(logits - logits.max(axis=0), -15))
     return odds / odds.sum(axis=0)
 
