@@ -100,9 +100,10 @@ def _write_hdf5(maps: CountMaps, path: Path) -> None:
 
 
 def _create(file: h5py.File, name: str, shape: tuple[int, ...], chunks: tuple[int, ...]) -> h5py.Dataset:
-    filters = {"shuffle": True, "compression": "gzip", "compression_opts": 1, "fletcher32": True}
+    from evsr.formats.hdf5.codec import FILTERS
+
     growing = {"maxshape": (None, *shape[1:]), "chunks": chunks, "track_times": False}
-    return file.create_dataset(name, shape, _DTYPE, **growing, **filters)
+    return file.create_dataset(name, shape, _DTYPE, **growing, **FILTERS)
 
 
 def _store_chunk(_: h5py.File, counts: h5py.Dataset, corner: tuple[int, ...], chunk: bytes) -> None:

@@ -8,6 +8,9 @@ from isal import isal_zlib
 
 from evsr.formats.arrays import UnreadableError
 
+FILTERS = {"shuffle": True, "compression": "gzip", "compression_opts": 1, "fletcher32": True}
+"""What a dataset must be created with to hold the chunks that `encode` makes."""
+
 _ROW_WORDS = 1024
 
 

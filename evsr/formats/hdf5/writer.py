@@ -13,7 +13,7 @@ from evsr.errors import notice
 from evsr.events import Events, Stream
 from evsr.formats.arrays import PROVENANCE
 from evsr.formats.base import Target, WriteOptions, provenance
-from evsr.formats.hdf5.codec import encode
+from evsr.formats.hdf5.codec import FILTERS, encode
 from evsr.formats.hdf5.output import created
 from evsr.parallel import ordered_map
 from evsr.windows import batches
@@ -143,10 +143,9 @@ def _in_seconds(target: Target, batch: Events) -> tuple[Events, list[bytes]]:
 
 
 def _create(file: h5py.File, dtypes: dict[str, str]) -> list[_Series]:
-    filters = {"shuffle": True, "compression": "gzip", "compression_opts": 1, "fletcher32": True}
     growing = {"shape": (0,), "maxshape": (None,), "chunks": (_CHUNK,), "track_times": False}
     return [
-        _Series(file.create_dataset(path, dtype=dtype, **growing, **filters).id)
+        _Series(file.create_dataset(path, dtype=dtype, **growing, **FILTERS).id)
         for path, dtype in dtypes.items()
     ]
 
