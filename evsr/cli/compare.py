@@ -22,7 +22,7 @@ def compare(truth: str, candidate: str, as_json: bool, reading: dict[str, Any]) 
       evsr compare sample_data/shapes.aedat sample_data/shapes.h5
     """
     from evsr import api
-    from evsr.cli.progress import read_all
+    from evsr.cli.inputs import read_all
 
     figures = api.compare(*read_all((truth, candidate), reading))
     if as_json:

@@ -34,7 +34,7 @@ def dfrf(
     """
     from evsr import api
     from evsr.atomic import refuse_overlap
-    from evsr.cli.progress import read_all
+    from evsr.cli.inputs import read_all
 
     if most is not None and not most >= 0:
         raise UsageError(f"--max must be 0 or more, not {most}")

@@ -21,7 +21,7 @@ def info(context: click.Context, inputs: tuple[str, ...], as_json: bool, reading
       evsr info sample_data/shapes.aedat
     """
     from evsr import api
-    from evsr.cli.progress import read_all
+    from evsr.cli.inputs import read_all
     from evsr.jobs.plan import find_files
 
     shown = failed = skipped = 0

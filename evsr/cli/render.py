@@ -27,7 +27,7 @@ def render(
     """
     from evsr import api
     from evsr.atomic import refuse_overlap
-    from evsr.cli.progress import read_all
+    from evsr.cli.inputs import read_all
 
     refuse_overlap(inputs, [output])
     api.render(read_all(inputs, reading), output, labels=labels or None, **options.given(settings))

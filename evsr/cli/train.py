@@ -25,7 +25,7 @@ def train(inputs: tuple[str, ...], output: str, reading: dict[str, Any], **setti
     """
     from evsr import api
     from evsr.atomic import refuse_overlap
-    from evsr.cli.progress import read_each
+    from evsr.cli.inputs import read_each
     from evsr.jobs.plan import find_files
 
     if output in ("", "-"):
