@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from evsr.choices import MAP_METHODS
 from evsr.errors import DataError, UsageError
-from evsr.spatial import MAP_METHODS, count_map
+from evsr.spatial import count_map
 from tests.streams import array_of, random_events, stream_of
 
 SIZE = (61, 37)

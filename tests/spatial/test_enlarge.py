@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from evsr.spatial import MAP_METHODS, count_map, downscale
+from evsr.choices import MAP_METHODS
+from evsr.spatial import count_map, downscale
 from evsr.spatial.map_method import MapMethod
 from evsr.training.scenes import opposite_movers
 from evsr.training.simulator import TYPICAL, record

@@ -4,8 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
+from evsr.choices import MAP_METHODS
 from evsr.parallel import set_threads
-from evsr.spatial import MAP_METHODS, upscale_spatial
+from evsr.spatial import upscale_spatial
 from evsr.spatial.two_stage import MAX_WINDOW_OUTPUT
 from tests.streams import array_of, random_events, stream_of
 
