@@ -12,11 +12,12 @@ from evsr.errors import UsageError
 from evsr.events import CHUNK_EVENTS
 from evsr.events import Events as Events
 from evsr.events import Stream as Stream
+from evsr.filters.orientation import orient
 from evsr.formats.base import ReadOptions
 from evsr.formats.reading import Timing, open_stream
 from evsr.formats.writing import write_stream
-from evsr.orientation import orient
-from evsr.parallel import set_threads as set_threads
+from evsr.maps import counting
+from evsr.runtime.threads import set_threads as set_threads
 
 Path = str | os.PathLike[str]
 Recording = Stream | np.ndarray | Path
@@ -95,9 +96,9 @@ def write(
     write_stream(_stream(events), os.fspath(target), format, compression)
 
 
-def write_count_maps(maps: spatial.CountMaps, target: Path) -> None:
+def write_count_maps(maps: counting.CountMaps, target: Path) -> None:
     """Run the result of `count_map` into a .npy, .h5 or .png file."""
-    from evsr.formats import count_maps
+    from evsr.maps import writing as count_maps
 
     count_maps.write_count_maps(maps, target)
 
@@ -121,7 +122,7 @@ def _for_any_recording(
     return apply
 
 
-count_map = _for_any_recording(spatial.count_map)
+count_map = _for_any_recording(counting.count_map)
 downscale = _for_any_recording(spatial.downscale)
 upscale_spatial = _for_any_recording(spatial.upscale_spatial)
 upsample_temporal = _for_any_recording(temporal.upsample_temporal)

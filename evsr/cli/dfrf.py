@@ -33,8 +33,8 @@ def dfrf(
       evsr dfrf sample_data/shapes.aedat sample_data/shapes.h5
     """
     from evsr import api
-    from evsr.atomic import refuse_overlap
     from evsr.cli.inputs import read_all
+    from evsr.runtime.atomic import refuse_overlap
 
     if most is not None and not most >= 0:
         raise UsageError(f"--max must be 0 or more, not {most}")

@@ -16,7 +16,7 @@ def _flag(name: str, text: str) -> Option:
 
 def _set_threads(_: click.Context, __: click.Parameter, count: int | None) -> int | None:
     if count is not None:
-        from evsr.parallel import set_threads
+        from evsr.runtime.threads import set_threads
 
         set_threads(count)
     return count

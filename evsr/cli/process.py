@@ -105,7 +105,7 @@ def _interrupted(number: int, _: object) -> None:
     workers: list[Any] = getattr(sys.modules.get("multiprocessing"), "active_children", list)()
     for worker in workers:
         worker.terminate()
-    getattr(sys.modules.get("evsr.atomic"), "abandon", list)()
+    getattr(sys.modules.get("evsr.runtime.atomic"), "abandon", list)()
     for worker in workers:
         worker.join(5)
     with suppress(OSError):

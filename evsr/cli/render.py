@@ -26,8 +26,8 @@ def render(
       evsr render sample_data/shapes.aedat -o out/shapes.png
     """
     from evsr import api
-    from evsr.atomic import refuse_overlap
     from evsr.cli.inputs import read_all
+    from evsr.runtime.atomic import refuse_overlap
 
     refuse_overlap(inputs, [output])
     api.render(read_all(inputs, reading), output, labels=labels or None, **options.given(settings))

@@ -9,11 +9,11 @@ from typing import Any
 
 import click
 
-from evsr.atomic import atomic, refuse_overlap
 from evsr.cli import progress
 from evsr.cli.options import given
 from evsr.errors import DataError, UsageError
 from evsr.jobs.job import Job, check, check_reading, run
+from evsr.runtime.atomic import atomic, refuse_overlap
 
 
 def run_command(

@@ -24,9 +24,9 @@ def train(inputs: tuple[str, ...], output: str, reading: dict[str, Any], **setti
       evsr train sample_data/shapes.aedat --method ssr -o out/mine.npz
     """
     from evsr import api
-    from evsr.atomic import refuse_overlap
     from evsr.cli.inputs import read_each
     from evsr.jobs.plan import find_files
+    from evsr.runtime.atomic import refuse_overlap
 
     if output in ("", "-"):
         raise UsageError("a model is a file; give -o a name, such as mine.npz")

@@ -8,7 +8,7 @@ import numpy as np
 from evsr.events import Events, Stream
 from evsr.filters.removal import filtered
 from evsr.metrics.pixels import PixelCounts, pixel_index
-from evsr.spool import rereadable
+from evsr.runtime.spool import rereadable
 
 
 def drop_hot_pixels(stream: Stream) -> Stream:

@@ -6,7 +6,7 @@ import numpy as np
 
 from evsr.events import Events, Stream, checked_duration
 from evsr.filters.removal import filtered
-from evsr.jit import kernel
+from evsr.runtime.jit import kernel
 
 
 def drop_noise(stream: Stream, window_us: int) -> Stream:

@@ -20,7 +20,7 @@ from evsr.events import CHUNK_EVENTS, Events, Stream
 from evsr.version import __version__
 
 if TYPE_CHECKING:
-    from evsr.spatial import CountMaps
+    from evsr.maps.counting import CountMaps
 
 MAX_HEADER_BYTES = 16 << 20
 HEAD_BYTES = 4096

@@ -27,7 +27,7 @@ class Format:
     """Which of `SPECIAL_OPTIONS` its reader uses."""
 
     def load(self) -> ModuleType:
-        return import_module(f"evsr.formats.{self.module}")
+        return import_module(f"evsr.formats.codecs.{self.module}")
 
 
 SPECIAL_OPTIONS = ("columns", "time_unit", "stream")

@@ -5,11 +5,11 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from evsr.atomic import atomic, refuse_overlap
 from evsr.errors import UsageError, notice
 from evsr.events import Stream
 from evsr.formats import table
 from evsr.formats.base import Target, WriteOptions
+from evsr.runtime.atomic import atomic, refuse_overlap
 
 _TEXT_MODULE = "text"
 

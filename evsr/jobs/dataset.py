@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from evsr.atomic import sweep
 from evsr.errors import log, notice
 from evsr.jobs import workers
 from evsr.jobs.job import Job
 from evsr.jobs.journal import Journal
-from evsr.parallel import cores
+from evsr.runtime.atomic import sweep
+from evsr.runtime.threads import cores
 
 _REPEATS_SHOWN = 3
 

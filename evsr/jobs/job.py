@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from evsr import api
-from evsr.atomic import atomic
 from evsr.errors import notice
 from evsr.events import Events, Stream
 from evsr.formats.writing import check_output
+from evsr.runtime.atomic import atomic
 from evsr.temporal import MOTION_DTYPE
 from evsr.version import __version__
 
@@ -39,7 +39,7 @@ class Job:
 def check(job: Job) -> None:
     """Refuse bad options without touching the input, by applying them to a recording of no events."""
     if job.command == "count-map":
-        from evsr.formats.count_maps import check_name
+        from evsr.maps.writing import check_name
 
         check_name(job.target)
     else:

@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from evsr.atomic import atomic
 from evsr.jobs.job import Job
+from evsr.runtime.atomic import atomic
 from evsr.version import __version__
 
 NAME = ".evsr-journal"

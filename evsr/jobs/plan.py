@@ -8,12 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from evsr import api
-from evsr.atomic import refuse_overlap
 from evsr.errors import EvsrError, NotARecordingError, UsageError, collect_notices
 from evsr.formats import table
 from evsr.formats.base import Source
 from evsr.formats.writing import is_pipe
 from evsr.jobs.job import Job
+from evsr.runtime.atomic import refuse_overlap
 
 
 def find_files(inputs: Sequence[str], outside: str | None = None) -> Iterator[tuple[str, Path]]:

@@ -10,10 +10,10 @@ from dataclasses import dataclass, field, replace
 from multiprocessing.connection import Connection, wait
 from typing import Any, NoReturn
 
-from evsr import atomic
 from evsr.errors import DataError, NotARecordingError, UsageError, collect_notices, describe
 from evsr.jobs.job import Job, run
-from evsr.parallel import set_threads
+from evsr.runtime import atomic
+from evsr.runtime.threads import set_threads
 
 _CONNECT_S = 10
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from evsr.errors import DataError, notice
 from evsr.events import Events, Stream, check_size
-from evsr.jit import kernel
 from evsr.metrics.rates import BIN_US, RateDifference
+from evsr.runtime.jit import kernel
 
 _TIME_SCALES_US = (1e3, 1e4, 1e5)
 _VOXEL_US = 1000

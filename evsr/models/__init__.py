@@ -11,8 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
-from evsr.atomic import atomic
 from evsr.errors import DataError
+from evsr.runtime.atomic import atomic
 
 FORMAT_VERSION = 1
 MAX_MODEL_BYTES = 64 << 20

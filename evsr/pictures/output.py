@@ -10,9 +10,9 @@ from pathlib import Path
 
 from PIL import GifImagePlugin, Image
 
-from evsr.atomic import atomic
 from evsr.errors import DataError, UsageError
 from evsr.pictures import style
+from evsr.runtime.atomic import atomic
 
 Destination = str | os.PathLike[str]
 

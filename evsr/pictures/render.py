@@ -12,7 +12,7 @@ from evsr.pictures import frames
 from evsr.pictures.output import MAX_FPS, MIN_FPS, Destination, picture_kind, save
 from evsr.pictures.sheet import MAX_PANELS
 from evsr.pictures.timeline import Timeline
-from evsr.spool import rereadable
+from evsr.runtime.spool import rereadable
 
 _MOST_FRAMES_BY_DEFAULT = {".gif": 250, ".mp4": 1500}
 

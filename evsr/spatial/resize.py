@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 from evsr.choices import MAP_METHODS, METHODS
 from evsr.errors import UsageError, notice
 from evsr.events import Events, Stream, check_size
-from evsr.spatial.map_method import MapMethod
+from evsr.spatial.li2019.map_method import MapMethod
+from evsr.spatial.li2019.two_stage import TwoStage
 from evsr.spatial.options import checked_scale, checked_seed, either, method_and_model
-from evsr.spatial.two_stage import TwoStage
 
 MAX_GAIN = 256
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from evsr.events import Events
-from evsr.jit import kernel
+from evsr.runtime.jit import kernel
 
 # Larger sensors are folded onto a map of this side, so that cost does not grow with area.
 _MAP_SIDE = 2048

@@ -8,13 +8,13 @@ import numpy as np
 
 from evsr.errors import notice
 from evsr.events import Events, Stream
+from evsr.runtime.random import generator
 from evsr.temporal import Settings
 from evsr.temporal.background import survey
-from evsr.temporal.chance import generator
-from evsr.temporal.motion import Flow, Tracker
-from evsr.temporal.pacing import adaptive_sizes
+from evsr.temporal.flow.motion import Flow, Tracker
+from evsr.temporal.flow.windowing import adaptive_sizes
 from evsr.temporal.packing import MAX_SPAN_US
-from evsr.temporal.trajectories import Trajectories, trace
+from evsr.temporal.xiang2022.trajectories import Trajectories, trace
 from evsr.windows import Window, windows
 
 _BLOCK_EVENTS = 1 << 17

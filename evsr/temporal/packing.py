@@ -3,7 +3,7 @@
 import numpy as np
 
 from evsr.events import Events
-from evsr.jit import kernel
+from evsr.runtime.jit import kernel
 
 _PIXEL_BITS = 31
 MAX_SPAN_US = 1 << (63 - _PIXEL_BITS)

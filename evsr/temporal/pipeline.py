@@ -9,16 +9,17 @@ import numpy as np
 from evsr.errors import notice
 from evsr.events import Events, Stream
 from evsr.models import shipped_model
-from evsr.parallel import ordered_map
-from evsr.temporal import Settings, sharpness
+from evsr.runtime.random import generator
+from evsr.runtime.threads import ordered_map
+from evsr.temporal import Settings
 from evsr.temporal.blocks import Block, runs, track
 from evsr.temporal.budget import Budget, most_added
-from evsr.temporal.chance import generator
-from evsr.temporal.diffusion import diffuse
-from evsr.temporal.forecast import forecast
-from evsr.temporal.network import FEATURES, HIDDEN
+from evsr.temporal.learned.diffusion import diffuse
+from evsr.temporal.learned.forecast import forecast
+from evsr.temporal.learned.network import FEATURES, HIDDEN
 from evsr.temporal.packing import merge
-from evsr.temporal.sampling import sample
+from evsr.temporal.xiang2022 import sharpness
+from evsr.temporal.xiang2022.sampling import sample
 
 _PIECE_ADDED = 1 << 19
 _TOLERANCE = 0.05

@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterable
 from importlib import import_module
 
-from evsr.atomic import atomic
 from evsr.choices import TRAINABLE_METHODS
 from evsr.errors import UsageError
 from evsr.events import Stream
 from evsr.models import model_bytes
+from evsr.runtime.atomic import atomic
 from evsr.spatial.options import checked_scale, checked_seed, either
 
 

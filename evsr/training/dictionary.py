@@ -12,7 +12,7 @@ import numpy as np
 from evsr.errors import DataError
 from evsr.events import Events, Stream
 from evsr.models import save_model
-from evsr.spatial.dictionary import SIDE, shipped_stem, split_patches
+from evsr.spatial.li2019.dictionary import SIDE, shipped_stem, split_patches
 from evsr.spatial.options import SCALES
 from evsr.windows import batches
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evsr.jit import kernel
+from evsr.runtime.jit import kernel
 
 TEXELS = 2
 """Texture elements along one scene pixel."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from evsr.events import Events, Stream
-from evsr.jit import kernel
+from evsr.runtime.jit import kernel
 from evsr.training.scenes import Scene, Size
 
 _STEP_PIXELS = 0.3  # Log brightness is taken as linear in time while the scene moves this far.

@@ -8,10 +8,10 @@ from evsr.events import Events, Stream
 from evsr.models import save_model
 from evsr.temporal import Settings
 from evsr.temporal.blocks import runs, track
-from evsr.temporal.forecast import forecast
-from evsr.temporal.lanes import WIDTH
-from evsr.temporal.network import FEATURES, HIDDEN
-from evsr.temporal.paint import TILE
+from evsr.temporal.learned.forecast import forecast
+from evsr.temporal.learned.lanes import WIDTH
+from evsr.temporal.learned.network import FEATURES, HIDDEN
+from evsr.temporal.learned.paint import TILE
 from evsr.training.scenes import Layer, Scene, disc, plain, texture
 from evsr.training.simulator import Sensor, record
 

@@ -9,7 +9,7 @@ import pytest
 
 import evsr
 from evsr.events import Events, Stream
-from evsr.formats.aedat4 import packets
+from evsr.formats.codecs.aedat4 import packets
 from tests.streams import array_of, random_events, stream_of
 
 dv = pytest.importorskip("dv_processing")
@@ -155,7 +155,7 @@ def test_start_seeks_past_packets_instead_of_decoding_them(tmp_path, monkeypatch
     evsr.write(stream_of(array, SIZE), tmp_path / "a.aedat4")
     decoded, real = [], packets.event_records
     monkeypatch.setattr(packets, "event_records", lambda *a, **k: decoded.append(1) or real(*a, **k))
-    monkeypatch.setattr("evsr.parallel._chosen", 1)
+    monkeypatch.setattr("evsr.runtime.threads._chosen", 1)
     found = evsr.read(tmp_path / "a.aedat4", start_us=95_000_000, chunk_size=1000).to_array()
     assert np.array_equal(found, array[array["t"] >= array["t"][0] + 95_000_000])
     assert len(decoded) <= 4
@@ -236,7 +236,7 @@ def test_a_second_recording_in_the_file_is_not_lost_in_silence(array, tmp_path):
 
 
 def test_one_huge_packet_is_read_and_checked(tmp_path, monkeypatch):
-    monkeypatch.setattr("evsr.formats.aedat4.writer.PACKET_EVENTS", 10**6)
+    monkeypatch.setattr("evsr.formats.codecs.aedat4.writer.PACKET_EVENTS", 10**6)
     array, path = random_events(10**6, size=(640, 480), span_us=10**9), tmp_path / "a.aedat4"
     evsr.write(stream_of(array, (640, 480)), path)
     assert np.array_equal(evsr.read(path).to_array(), array)

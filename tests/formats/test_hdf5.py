@@ -9,9 +9,9 @@ import pytest
 import evsr
 from evsr.errors import DataError, NotARecordingError
 from evsr.events import Events
-from evsr.formats import hdf5
 from evsr.formats.base import ReadOptions, Source
-from evsr.formats.hdf5 import codec
+from evsr.formats.codecs import hdf5
+from evsr.formats.codecs.hdf5 import codec
 from tests.streams import array_of, random_events, stream_of
 
 SIZE = (61, 37)
@@ -318,7 +318,7 @@ def test_rows_that_were_never_written_are_not_events(path):
 def test_a_full_disk_is_one_error(limit, path, tmp_path):
     np.save(tmp_path / "in.npy", MANY)
     script = (
-        "import resource, sys, evsr, evsr.formats.hdf5\n"
+        "import resource, sys, evsr, evsr.formats.codecs.hdf5\n"
         "stream = evsr.read(sys.argv[1], sensor=(61, 37))\n"
         f"resource.setrlimit(resource.RLIMIT_FSIZE, ({limit}, {limit}))\n"
         "try: evsr.write(stream, sys.argv[2])\n"

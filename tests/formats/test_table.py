@@ -47,7 +47,7 @@ def test_a_round_trip_is_exact_or_refused_with_a_format_that_can(row, recording,
 def test_bytes_do_not_depend_on_chunks_or_threads(row, tmp_path, monkeypatch):
     array, outputs = random_events(140_000), set()
     for chunk_size, threads in (997, 1), (50_000, 3), (1 << 20, 2):
-        monkeypatch.setattr("evsr.parallel._chosen", threads)
+        monkeypatch.setattr("evsr.runtime.threads._chosen", threads)
         evsr.write(stream_of(array, (61, 37), chunk_size), tmp_path / "a", format=row.name)
         outputs.add((tmp_path / "a").read_bytes())
     assert len(outputs) == 1

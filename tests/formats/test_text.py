@@ -14,9 +14,9 @@ from hypothesis import strategies as st
 
 import evsr
 from evsr.errors import DataError, NotARecordingError
-from evsr.formats.text import numbers
-from evsr.formats.text.dialect import Dialect
-from evsr.jit import kernel
+from evsr.formats.codecs.text import numbers
+from evsr.formats.codecs.text.dialect import Dialect
+from evsr.runtime.jit import kernel
 from tests.streams import array_of, random_events, stream_of
 
 SIZE = (1280, 720)

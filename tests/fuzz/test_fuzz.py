@@ -13,7 +13,7 @@ from tests.shell import ROOT
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the fuzzer forks")
 
 PLANT = """
-import os, runpy, evsr.formats.nmnist as module
+import os, runpy, evsr.formats.codecs.nmnist as module
 read = module.read
 def faulty(source, options):
     if source.size is not None and source.size < 60:

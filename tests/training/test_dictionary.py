@@ -3,8 +3,9 @@ import pytest
 
 from evsr.errors import DataError, UsageError
 from evsr.events import Stream
+from evsr.maps.counting import count_map
 from evsr.models import SHIPPED_FOLDER
-from evsr.spatial import count_map, downscale
+from evsr.spatial import downscale
 from evsr.training import train
 from evsr.training.scenes import moving_texture
 from evsr.training.simulator import TYPICAL, record

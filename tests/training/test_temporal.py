@@ -1,7 +1,7 @@
 import numpy as np
 
 from evsr.models import load_model, shipped_model
-from evsr.temporal.network import FEATURES
+from evsr.temporal.learned.network import FEATURES
 from evsr.training import temporal
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from evsr.events import Events, Stream
 from evsr.models import Model, shipped_model
-from evsr.parallel import ordered_map
+from evsr.runtime.threads import ordered_map
 from evsr.spatial.learned.network import SPREAD, Network, read_layers, sharing_head
 from evsr.spatial.learned.tracks import Tracks
 from evsr.windows import Padded, padded

@@ -9,10 +9,10 @@ from functools import cache
 import numpy as np
 
 from evsr.errors import DataError
-from evsr.jit import kernel
 from evsr.models import Model
+from evsr.runtime.jit import kernel
+from evsr.runtime.simd import TILE_COLUMNS, TILE_ROWS, WEIGHT_BITS, dense_tile
 from evsr.spatial.learned.tracks import FEATURES, TURNS, UNIT, Tracks, turned
-from evsr.spatial.learned.vectors import TILE_COLUMNS, TILE_ROWS, WEIGHT_BITS, dense_tile
 
 LAYERS = 4
 MAX_WEIGHT = 15.0

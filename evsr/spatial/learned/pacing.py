@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from evsr.events import Events
-from evsr.jit import kernel
+from evsr.runtime.jit import kernel
 
 _SEGMENT_EVENTS = 4096
 _SEGMENT_US = 10_000

@@ -7,7 +7,7 @@ pixel. What is minimised is the norm of the residual: those probabilities, less 
 import numpy as np
 
 from evsr.events import Events
-from evsr.jit import kernel
+from evsr.runtime.jit import kernel
 from evsr.spatial.learned.network import interpolation, sharing_head
 from evsr.spatial.learned.tracks import Tracks
 

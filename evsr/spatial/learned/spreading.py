@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from evsr.events import Events
-from evsr.jit import kernel
+from evsr.runtime.jit import kernel
 from evsr.spatial.learned.network import SPREAD, interpolation
 from evsr.spatial.learned.tracks import Tracks
 

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from evsr.events import Events
-from evsr.jit import kernel
-from evsr.spatial.learned.vectors import WINDOW, copy_window
+from evsr.runtime.jit import kernel
+from evsr.runtime.simd import WINDOW, copy_window
 
 TURNS = 8
 UNIT = 1024

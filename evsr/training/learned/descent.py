@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from evsr.jit import kernel
+from evsr.runtime.jit import kernel
 from evsr.spatial.learned.network import MAX_WEIGHT, Head, turn_tables
 from evsr.spatial.learned.tracks import FEATURE_FLOOR, FEATURES, UNIT
 

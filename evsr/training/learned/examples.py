@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from evsr.events import Events
-from evsr.jit import kernel
+from evsr.runtime.jit import kernel
 from evsr.spatial.learned.network import SPREAD, dither, interpolation, sharing_head
 from evsr.spatial.learned.sharing import TIME_SCALES_US, probabilities
 from evsr.spatial.learned.spreading import DELAY_TEMPOS

@@ -1,6 +1,0 @@
-"""AEDAT 4.0: a header, compressed FlatBuffer packets from several streams, and a table of those packets."""
-
-from evsr.formats.aedat4.reader import read
-from evsr.formats.aedat4.writer import write
-
-__all__ = ["read", "write"]

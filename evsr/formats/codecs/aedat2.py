@@ -1,0 +1,130 @@
+"""AEDAT 1.0 and 2.0, as jAER writes them: comment lines, then big-endian pairs of address and time."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+
+from evsr.errors import DamageError
+from evsr.events import Events, Stream
+from evsr.formats.base import ReadOptions, Recording, Source, Target, WriteOptions, provenance
+from evsr.formats.ordering import LATE_US
+from evsr.formats.shared.binary.clock import Clock
+from evsr.formats.shared.binary.headers import Header, read_header
+from evsr.formats.shared.binary.jaer_chips import (
+    DVS128,
+    DVS1280,
+    Chip,
+    chip_behind,
+    chip_holding,
+    chip_named,
+    fits_dvs128,
+)
+from evsr.formats.shared.binary.limits import fit_to_clock, refuse_misread_gaps, refuse_size
+
+_RECORDS = {
+    "1.0": np.dtype([("address", ">u2"), ("t", ">u4")]),
+    "2.0": np.dtype([("address", ">u4"), ("t", ">u4")]),
+}
+_END = "#End Of ASCII Header"
+_IMU_RECORDS = 7
+_MINUTE_US = 60_000_000
+
+
+def _clock() -> Clock:
+    return Clock(32, _MINUTE_US, LATE_US)
+
+
+def read(source: Source, options: ReadOptions) -> Recording:
+    header = read_header(source, b"#", _END.encode())
+    version = header.find(r"!AER-DAT(\S{0,8})")
+    record = _RECORDS.get("1.0" if version is None else version)
+    if record is None:
+        raise source.error(f"is AEDAT {version!r}, not 1.0 or 2.0; leave out --from, or check the file")
+    sample = np.frombuffer(header.sample, record, len(header.sample) // record.itemsize)
+    if version is None and not _keeps_time(sample["t"]):
+        raise source.error("has no AEDAT header, and no AEDAT 1.0 records; name its format with --from")
+    java_class = header.find(r"AEChip:[ \t]*(\S{1,200})")
+    named = chip_named(java_class or "")
+    chip = named or _guess_chip(source, java_class, sample["address"].astype(np.uint32), options.sensor)
+    offset_us = header.number("evsr time offset us: ") or 0
+    only_16_bits = named is None and chip is DVS128
+    return Recording(
+        f"AEDAT {version or '1.0'}",
+        lambda _: _decode(header, record, chip, offset_us, only_16_bits, options.chunk_size),
+        header.size("evsr size: ", "evsr size: [0-9]+x") or chip.size,
+        header.total(record.itemsize),
+        steps=header.steps(),
+    )
+
+
+def _keeps_time(t_us: np.ndarray) -> bool:
+    """Whether a file with no signature looks like a recording: most steps of its clock are short."""
+    steps = np.diff(t_us.astype(np.int64))
+    return bool(np.count_nonzero((steps >= 0) & (steps < 1_000_000)) > len(steps) // 2)
+
+
+def _guess_chip(
+    source: Source, java_class: str | None, addresses: np.ndarray, sensor: tuple[int, int] | None
+) -> Chip:
+    names = "names no chip" if java_class is None else f"names the unknown chip {java_class!r}"
+    chip = None if java_class and not sensor else chip_behind(addresses, sensor)
+    if chip is None and sensor:
+        raise source.error(f"{names}, and its addresses fit no {sensor[0]}x{sensor[1]} chip; check --sensor")
+    if chip is None:
+        raise source.error(f"{names}, so its addresses cannot be decoded; give its size with --sensor WxH")
+    source.notice(f"{names}; its addresses are read as a {chip.name.rpartition('.')[2]}'s")
+    return chip
+
+
+def _decode(
+    header: Header, record: np.dtype, chip: Chip, offset_us: int, only_16_bits: bool, count: int
+) -> Iterator[Events]:
+    clock, others = _clock(), Counter[str]()
+    for block in header.records(record.itemsize, count):
+        pairs = np.frombuffer(block, record)
+        addresses = pairs["address"].astype(np.uint32)
+        t = clock.unwrap(pairs["t"].astype(np.uint32), offset_us)
+        bits_used = np.bitwise_or.reduce(addresses)
+        too_wide = only_16_bits and not fits_dvs128(bits_used)
+        if too_wide:
+            good = int(np.argmin(fits_dvs128(addresses)))
+            addresses, t = addresses[:good], t[:good]
+        if bits_used & chip.other_bits:
+            pixels = addresses & chip.other_bits == 0
+            others.update(_count_others(addresses[~pixels], chip))
+            header.source.left_out = {**others, "IMU samples": -(-others["IMU samples"] // _IMU_RECORDS)}
+            addresses, t = addresses[pixels], t[pixels]
+        yield chip.decode(addresses, t)
+        if too_wide:
+            raise header.source.error("began as a DVS128 recording, but an address is too wide", DamageError)
+
+
+def _count_others(addresses: np.ndarray, chip: Chip) -> dict[str, int]:
+    if chip is DVS128:
+        return {"triggers": len(addresses)}
+    samples = addresses[addresses >> 31 == 1]
+    imu = int(np.count_nonzero(samples >> 10 & 3 == 3))
+    return {"frame pixels": len(samples) - imu, "IMU samples": imu, "triggers": len(addresses) - len(samples)}
+
+
+def write(stream: Stream, target: Target, options: WriteOptions) -> None:
+    refuse_size(stream, target, "AEDAT 2.0", *DVS1280.size)
+    chip = chip_holding((stream.width, stream.height))
+    offset_us, blocks = fit_to_clock(stream, 32)
+    lines = [
+        "#!AER-DAT2.0",
+        "# This is a raw AE data file - do not edit",
+        "# Data format is int32 address, int32 timestamp (8 bytes total), repeated for each event",
+        "# Timestamps tick is 1 us",
+        f"# AEChip: {chip.name}",
+        f"# evsr size: {stream.width}x{stream.height}",
+        f"# evsr time offset us: {offset_us}",
+        f"# evsr: {provenance(stream)}",
+        _END,
+    ]
+    target.file.write("".join(f"{line}\r\n" for line in lines).encode())
+    for block in refuse_misread_gaps(blocks, _clock(), offset_us, target, "AEDAT 2.0"):
+        pairs = np.empty(len(block), _RECORDS["2.0"])
+        pairs["address"], pairs["t"] = chip.encode(block), block.t.astype(np.uint32)
+        target.file.write(pairs.data)

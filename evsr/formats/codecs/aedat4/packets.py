@@ -1,0 +1,113 @@
+"""Packets: their framing, and the events inside.
+
+LZ4 and Zstd frames carry a checksum. An uncompressed packet has no place for one, so ours end with a
+seal that other readers never look at: four bytes that say whether it is the last, then a CRC-32.
+"""
+
+import struct
+from collections.abc import Container, Iterator
+from typing import BinaryIO, NamedTuple
+
+import numpy as np
+
+from evsr.errors import DamageError
+from evsr.events import Events
+from evsr.formats.base import Source
+from evsr.formats.codecs.aedat4 import flat
+from evsr.formats.codecs.aedat4.compression import MAX_PACKET_BYTES
+from evsr.formats.codecs.aedat4.header import NO_TABLE, Header
+
+HEAD = struct.Struct("<ii")
+RECORD = np.dtype({"names": list("txyp"), "formats": ["<i8", "<u2", "<u2", "u1"], "itemsize": 16})
+
+_MORE, _LAST = b"MORE", b"LAST"
+_SEAL_BYTES = 8
+
+
+class Payload(NamedTuple):
+    """A packet to be written, with what the table says of it."""
+
+    number: int
+    buffer: flat.Buffer
+    items: int
+    first_us: int
+    last_us: int
+
+
+class Packet(NamedTuple):
+    """A packet as read, still compressed."""
+
+    number: int
+    offset: int
+    payload: bytes
+
+
+def walk(
+    source: Source, file: BinaryIO, position: int, header: Header, wanted: Container[int]
+) -> Iterator[Packet]:
+    """Yield the packets of the `wanted` streams from `position`, where `file` stands, to the table."""
+    known = {channel.number for channel in header.channels}
+    end = None if header.table_position == NO_TABLE else header.table_position
+    while position != end:
+        head = file.read(HEAD.size)
+        if not head and end is None:
+            return
+        cut_short = source.error(f"is cut short in the packet at byte {position:,}", DamageError)
+        if len(head) < HEAD.size:
+            raise cut_short
+        number, size = HEAD.unpack(head)
+        offset = position + HEAD.size
+        if (
+            number not in known
+            or not 0 < size <= MAX_PACKET_BYTES
+            or (end is not None and offset + size > end)
+        ):
+            raise source.error(f"the packet at byte {position:,} is corrupt", DamageError)
+        if source.size is not None and offset + size > source.size:
+            raise cut_short
+        position = offset + size
+        if number in wanted or source.is_pipe:
+            payload = file.read(size)
+            if len(payload) < size:
+                raise cut_short
+            if number in wanted:
+                yield Packet(number, offset, payload)
+        else:
+            file.seek(position)
+
+
+def event_buffer(events: Events, *, sealed: bool, last: bool) -> memoryview:
+    size = 32 + RECORD.itemsize * len(events) + _SEAL_BYTES * sealed
+    buffer = np.empty(size, np.uint8)
+    buffer.data[:32] = flat.wrap_vector("EVTS", len(events), size)
+    records = buffer[32 : size - _SEAL_BYTES * sealed].view(RECORD)
+    records["t"], records["x"], records["y"] = events.t, events.x, events.y
+    records.view("<u4")[3::4] = events.p  # Clears the padding too.
+    if sealed:
+        buffer.data[-8:-4] = _LAST if last else _MORE
+        buffer.data[-4:] = _checksum(buffer.data)
+    return buffer.data
+
+
+def event_records(buffer: flat.Buffer, *, sealed: bool) -> np.ndarray:
+    """Raises one of `flat.CORRUPT` if the buffer is."""
+    if sealed and buffer[-4:] != _checksum(memoryview(buffer)):
+        raise ValueError("the checksum is wrong")
+    position, count = flat.vector(flat.root(buffer, "EVTS"), 0, RECORD.itemsize)
+    return np.frombuffer(buffer, RECORD, count, position)
+
+
+def unpack(parts: list[np.ndarray]) -> Events:
+    """Join arrays of `RECORD` into columns. To FlatBuffers, any byte but 0 is true."""
+    t, x, y, p = (np.concatenate([part[name] for part in parts]) for name in "txyp")
+    return Events(t, x, y, (p != 0).view(np.uint8))
+
+
+def is_last(packet: Packet) -> bool:
+    return packet.payload[-8:-4] == _LAST
+
+
+def _checksum(buffer: memoryview) -> bytes:
+    from isal.isal_zlib import crc32
+
+    return crc32(buffer[:-4]).to_bytes(4, "little")

@@ -1,6 +1,0 @@
-"""NumPy's .npy and .npz, streamed in both directions and never unpickled, and arrays in memory."""
-
-from evsr.formats.npy.reader import read, recording_of
-from evsr.formats.npy.writer import write
-
-__all__ = ["read", "recording_of", "write"]

@@ -1,0 +1,1 @@
+"""What several codecs use: headers, columns and arrays."""

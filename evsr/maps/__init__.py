@@ -1,0 +1,1 @@
+"""Count maps: counting, writing and drawing."""

@@ -1,0 +1,1 @@
+"""Compiling, SIMD, random numbers, threads, atomic files and spooling."""

@@ -1,0 +1,1 @@
+"""The method of Li, Li and Shi (2019)."""

@@ -1,0 +1,151 @@
+"""`ssr`: eq. 2 of Li, Li and Shi (2019), after Yang et al. (2008).
+
+Patches of 3×3 old pixels, overlapping by 1, are taken in raster order. Each gets the sparse code that best
+explains its derivatives and the detail already built in its overlap. Empty patches are never visited.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from evsr.runtime.jit import kernel
+from evsr.spatial.li2019.dictionary import OVERLAP, SIDE, Dictionary
+from evsr.spatial.li2019.lasso import Code, add_multiple, solve_lasso
+from evsr.spatial.li2019.sparse_maps import BAND_ROWS, REACH, SparseMaps, slide_band
+
+PENALTY = 0.3
+"""The weight of the L1 term, per square root of a patch's events, so that counting noise is not coded."""
+_PIXELS = SIDE * SIDE
+_MEMO_FLOATS = 1 << 17
+
+
+class _Patch(NamedTuple):
+    pixel: np.ndarray
+    """Each of its nine old pixels as an index into the maps, or -1 if empty or off the sensor."""
+    input: np.ndarray
+    input_bits: np.ndarray
+    correlation: np.ndarray
+
+
+class _Memo(NamedTuple):
+    """The latest input with each hash, and its detail. It changes the time taken, never the result."""
+
+    input_bits: np.ndarray
+    detail: np.ndarray
+
+
+def block_values(maps: SparseMaps, dictionary: Dictionary, penalty: float = PENALTY) -> np.ndarray:
+    """The new pixels inside each of the maps' pixels, (pixels, scale²), up to a factor per block."""
+    inputs, atoms = dictionary.projection.shape
+    outputs = dictionary.detail.shape[1]
+    vector = np.zeros(inputs, np.float32)
+    patch = _Patch(np.zeros(_PIXELS, np.int64), vector, vector.view(np.uint32), np.zeros(atoms, np.float32))
+    slots = _MEMO_FLOATS // outputs
+    memo = _Memo(np.zeros((slots, inputs), np.uint32), np.zeros((slots, outputs), np.float32))
+    sums, visits = np.zeros((len(maps.row), outputs // _PIXELS)), np.zeros(len(maps.row), np.uint8)
+    centres = maps.surroundings(SIDE // 2, SIDE - 1)
+    _code_patches(
+        maps, centres, maps.new_band(), dictionary, penalty, patch, Code.empty(atoms), memo, sums, visits
+    )
+    return sums
+
+
+@kernel(_nrt=False)
+def _code_patches(
+    maps: SparseMaps,
+    centres: SparseMaps,
+    band: np.ndarray,
+    dictionary: Dictionary,
+    penalty: float,
+    patch: _Patch,
+    code: Code,
+    memo: _Memo,
+    sums: np.ndarray,
+    visits: np.ndarray,
+) -> None:
+    first = last = np.int64(0)
+    for centre in range(len(centres.row)):
+        row = np.int64(centres.row[centre])
+        if centre == 0 or row != centres.row[centre - 1]:
+            first, last = slide_band(maps, band, row, first, last)
+        _read_counts(maps, band, row, np.int64(centres.column[centre]), patch)
+        _read_overlap(sums, visits, patch)
+        slot, known = _look_up(memo, patch.input_bits)
+        if not known:
+            _find_detail(dictionary, penalty, patch, code, memo.detail[slot])
+        _add_patch(patch, memo.detail[slot], sums, visits)
+
+
+@kernel(_nrt=False)
+def _read_counts(maps: SparseMaps, band: np.ndarray, row: int, column: int, patch: _Patch) -> None:
+    """Past the sensor's border, the border's counts are repeated."""
+    top = row - row % maps.stride
+    for down in range(SIDE):
+        y = min(max(row + down - 1, top), top + maps.height - 1)
+        for across in range(SIDE):
+            x = min(max(column + across - 1, 0), maps.width - 1)
+            pixel = band[y % BAND_ROWS, x + REACH]
+            patch.input[down * SIDE + across] = maps.events[max(pixel, 0)] * (pixel >= 0)
+            patch.pixel[down * SIDE + across] = band[
+                (row + down - 1) % BAND_ROWS, column + across - 1 + REACH
+            ]
+
+
+@kernel(_nrt=False)
+def _read_overlap(sums: np.ndarray, visits: np.ndarray, patch: _Patch) -> None:
+    area = sums.shape[1]
+    for i in range(_PIXELS, len(patch.input)):
+        patch.input[i] = 0.0
+    at = _PIXELS
+    for place in OVERLAP:
+        pixel = patch.pixel[place]
+        if pixel >= 0:
+            for i in range(area):
+                patch.input[at + i] = sums[pixel, i] / visits[pixel] - patch.input[place]
+        at += area
+
+
+@kernel(_nrt=False)
+def _look_up(memo: _Memo, bits: np.ndarray) -> tuple[np.int64, bool]:
+    """The slot for this input, which is claimed for it, and whether it already held the answer."""
+    digest = np.uint32(0)
+    for i in range(len(bits)):
+        digest = np.uint32(digest * 0x2545F491 + (bits[i] >> 12))
+    slot = np.int64(digest * 0x9E3779B1 & 0xFFFFFFFF) * len(memo.detail) >> 32
+    difference = np.uint32(0)
+    for i in range(len(bits)):
+        difference |= memo.input_bits[slot, i] ^ bits[i]
+        memo.input_bits[slot, i] = bits[i]
+    return slot, difference == 0
+
+
+@kernel(_nrt=False)
+def _find_detail(
+    dictionary: Dictionary, penalty: float, patch: _Patch, code: Code, detail: np.ndarray
+) -> None:
+    events = 0.0
+    for i in range(_PIXELS):
+        events += patch.input[i]
+    for atom in range(len(patch.correlation)):
+        patch.correlation[atom] = 0.0
+    for i in range(len(patch.input)):
+        if patch.input[i] != 0:
+            add_multiple(patch.correlation, dictionary.projection, i, np.float64(patch.input[i]))
+    size = solve_lasso(dictionary.gram, patch.correlation, penalty * np.sqrt(events), code)
+    for i in range(len(detail)):
+        detail[i] = 0.0
+    for k in range(size):
+        add_multiple(detail, dictionary.detail, np.int64(code.atom[k]), code.value[k])
+
+
+@kernel(_nrt=False)
+def _add_patch(patch: _Patch, detail: np.ndarray, sums: np.ndarray, visits: np.ndarray) -> None:
+    """No new pixel may hold fewer than none of its block's events, or more than all."""
+    area = sums.shape[1]
+    for place in range(_PIXELS):
+        pixel = patch.pixel[place]
+        if pixel >= 0:
+            count = np.float64(patch.input[place])
+            visits[pixel] += 1
+            for i in range(area):
+                sums[pixel, i] += min(max(0.0, count + detail[place * area + i]), count * area)

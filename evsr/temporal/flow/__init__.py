@@ -1,0 +1,1 @@
+"""Motion by contrast maximisation, and the windows in which it is found."""

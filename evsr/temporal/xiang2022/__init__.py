@@ -1,0 +1,1 @@
+"""The method of Xiang et al. (2022)."""
