@@ -39,7 +39,7 @@ def thread_count() -> int:
     return _chosen or min(cores(), _MOST_BY_DEFAULT)
 
 
-class _Crew:
+class _ThreadPool:
     """The threads that all stages share. The caller is one of them: it works whenever it would wait.
 
     With more busy threads than cores, the kernel's scheduler leaves a quarter of the time unused.
@@ -47,10 +47,10 @@ class _Crew:
 
     def __init__(self, threads: int) -> None:
         self._tasks: SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None] = SimpleQueue()
-        self._threads = [Thread(target=self._serve, daemon=True) for _ in range(threads - 1)]
+        self._threads = [Thread(target=self._work, daemon=True) for _ in range(threads - 1)]
         for thread in self._threads:
             thread.start()
-        atexit.register(self._dismiss)
+        atexit.register(self._shut_down)
 
     def submit(self, task: Callable[[], B]) -> Future[B]:
         future: Future[B] = Future()
@@ -63,12 +63,12 @@ class _Crew:
                 _run(*job)
         return future.result()
 
-    def _serve(self) -> None:
+    def _work(self) -> None:
         while job := self._tasks.get():
             _run(*job)
             del job  # Or an idle thread would keep its last result alive.
 
-    def _dismiss(self) -> None:
+    def _shut_down(self) -> None:
         """A kernel must not still be running while the interpreter is torn down."""
         for _ in self._threads:
             self._tasks.put(None)
@@ -87,9 +87,9 @@ def _run(future: Future[B], task: Callable[[], B]) -> None:
 
 
 @cache
-def _crew(threads: int, process: int) -> _Crew:
-    """A forked process has none of its parent's threads, so it gets a crew of its own."""
-    return _Crew(threads)
+def _pool(threads: int, process: int) -> _ThreadPool:
+    """A forked process has none of its parent's threads, so it gets a pool of its own."""
+    return _ThreadPool(threads)
 
 
 def ordered_map(function: Callable[[A], B], items: Iterable[A]) -> Iterator[B]:
@@ -102,23 +102,23 @@ def ordered_map(function: Callable[[A], B], items: Iterable[A]) -> Iterator[B]:
     if threads == 1:
         yield from map(function, items)
         return
-    crew = _crew(threads, os.getpid())
+    pool = _pool(threads, os.getpid())
     pending: deque[Future[B]] = deque()
     source = iter(items)
     failure: Exception | None = None
     try:
         while True:
             try:
-                pending.append(crew.submit(partial(function, next(source))))
+                pending.append(pool.submit(partial(function, next(source))))
             except StopIteration:
                 break
             except Exception as error:
                 failure = error
                 break
             if len(pending) > threads:
-                yield crew.result(pending.popleft())
+                yield pool.result(pending.popleft())
         while pending:
-            yield crew.result(pending.popleft())
+            yield pool.result(pending.popleft())
     finally:
         for future in pending:
             future.cancel()

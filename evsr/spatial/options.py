@@ -1,8 +1,8 @@
 """Checks on options that several spatial functions share."""
 
 import os
-from numbers import Integral
 
+from evsr.checks import either, whole_number
 from evsr.choices import TRAINABLE_METHODS
 from evsr.errors import DataError, UsageError
 from evsr.models import Model, load_model
@@ -10,22 +10,8 @@ from evsr.models import Model, load_model
 SCALES = range(2, 9)
 
 
-def _whole_number(name: str, value: object, least: int, most: int) -> int:
-    if not isinstance(value, Integral) or not least <= int(value) <= most:
-        raise UsageError(f"{name} must be a whole number from {least:,} to {most:,}, not {value!r}")
-    return int(value)
-
-
 def checked_scale(scale: int) -> int:
-    return _whole_number("scale", scale, SCALES[0], SCALES[-1])
-
-
-def checked_seed(seed: int) -> int:
-    return _whole_number("seed", seed, 0, (1 << 63) - 1)
-
-
-def either(names: tuple[str, ...]) -> str:
-    return f"{', '.join(names[:-1])} or {names[-1]}"
+    return whole_number("scale", scale, SCALES[0], SCALES[-1])
 
 
 def method_and_model(

@@ -7,12 +7,13 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from evsr.checks import checked_seed, either
 from evsr.choices import MAP_METHODS, METHODS
 from evsr.errors import UsageError, notice
 from evsr.events import Events, Stream, check_size
 from evsr.spatial.li2019.map_method import MapMethod
 from evsr.spatial.li2019.two_stage import TwoStage
-from evsr.spatial.options import checked_scale, checked_seed, either, method_and_model
+from evsr.spatial.options import checked_scale, method_and_model
 
 MAX_GAIN = 256
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
-from numbers import Integral
 
 import numpy as np
 
+from evsr.checks import checked_seed, whole_number
 from evsr.choices import MOTIONS, PROCESSES
 from evsr.errors import UsageError
 from evsr.events import Events, Stream, checked_duration
@@ -42,13 +42,10 @@ class Settings:
             raise UsageError("give the window as a duration or as a number of events, not both")
         if self.window_us is not None:
             object.__setattr__(self, "window_us", checked_duration(self.window_us, "the window"))
-        for name, least in (("window_events", 1), ("main_threshold", 1), ("seed", 0)):
-            value = getattr(self, name)
-            if value is None and name == "window_events":
-                continue
-            if not isinstance(value, Integral) or int(value) < least:
-                raise UsageError(f"{name} must be a whole number of at least {least}, not {value}")
-            object.__setattr__(self, name, int(value))
+        if self.window_events is not None:
+            object.__setattr__(self, "window_events", whole_number("window_events", self.window_events, 1))
+        object.__setattr__(self, "main_threshold", whole_number("main_threshold", self.main_threshold, 1))
+        object.__setattr__(self, "seed", checked_seed(self.seed))
 
 
 def upsample_temporal(

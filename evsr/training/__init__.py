@@ -4,12 +4,13 @@ import os
 from collections.abc import Iterable
 from importlib import import_module
 
+from evsr.checks import checked_seed, either
 from evsr.choices import TRAINABLE_METHODS
 from evsr.errors import UsageError
 from evsr.events import Stream
 from evsr.models import model_bytes
 from evsr.runtime.atomic import atomic
-from evsr.spatial.options import checked_scale, checked_seed, either
+from evsr.spatial.options import checked_scale
 
 
 def train(

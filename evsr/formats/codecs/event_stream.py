@@ -13,7 +13,7 @@ import numpy as np
 from evsr.events import CHUNK_EVENTS, Events, Stream
 from evsr.formats.base import ReadOptions, Recording, Source, Target, WriteOptions
 from evsr.formats.shared.binary.limits import USE_ANOTHER
-from evsr.runtime.kernels import loop
+from evsr.runtime.jit import loop
 from evsr.windows import batches
 
 _SIGNATURE = b"Event Stream"

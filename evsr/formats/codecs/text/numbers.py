@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from evsr.runtime.kernels import loop
+from evsr.runtime.jit import loop
 
 INVALID = -(1 << 63)
 """Stands for a number that is too large, or has a fraction where none may be."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from evsr.events import CHUNK_EVENTS, Events, Stream
 from evsr.formats.base import Target, WriteOptions
-from evsr.runtime.kernels import loop
+from evsr.runtime.jit import loop
 from evsr.runtime.threads import ordered_map
 from evsr.windows import batches
 
