@@ -1,14 +1,23 @@
-"""Events per pixel, and the one rule for which pixels are hot."""
+"""Events per pixel, and the one rule for which pixels are hot.
+
+A cluster of touching pixels is hot if it fits in 3×3, and its quietest pixel has at least `HOT_MIN_EVENTS`
+events and over `HOT_RATIO` times those of every pixel around the cluster. One pixel is a cluster too. An edge,
+a line or the trail of a small object busies more than three pixels in a row, and so is not hot.
+"""
 
 import numpy as np
 
 from evsr.events import Events
+from evsr.runtime.jit import loop
 
 HOT_MIN_EVENTS = 30
 HOT_RATIO = 4
+HOT_SIDE = 3
 
-_NEIGHBOURS = np.array([(dy, dx) for dy in (-1, 0, 1) for dx in (-1, 0, 1) if dy or dx])
 _BLOCK_PIXELS = 1 << 15
+
+_blank_counts: list[np.ndarray] = []
+"""One for each thread that has needed it at a time. Clearing a new one would cost more than a small block."""
 
 
 def pixel_index(events: Events, width: int) -> np.ndarray:
@@ -31,27 +40,106 @@ class PixelCounts:
         np.add.at(self.counts, pixel_index(events, self._width), 1)
 
     def hot(self) -> np.ndarray:
-        """A mask, indexed by `pixel_index`, of pixels that fire far more than all around them.
-
-        A hot pixel has at least `HOT_MIN_EVENTS` events, and over `HOT_RATIO` times those of each of its
-        eight neighbours. Two adjacent pixels that stand out together are hot too. An edge or a line, however
-        thin, busies three or more in a row, and so is never hot.
-        """
-        found = [self._peaks(start) for start in range(0, len(self.counts), _BLOCK_PIXELS)]
-        peaks, partners = np.concatenate(found, axis=1)
+        """A mask of the hot pixels, indexed by `pixel_index`."""
         mask = np.zeros(len(self.counts), bool)
-        mask[peaks] = True
-        mask[peaks] = mask[partners]
+        for start in range(0, len(self.counts), _BLOCK_PIXELS):
+            suspects = self._suspects(start)
+            hot = _room_for_clusters(suspects)
+            mask[hot[: _find_clusters(suspects, self.counts, self._width, self._height, hot)]] = True
         return mask
 
-    def _peaks(self, start: int) -> np.ndarray:
-        """Pixels of one block that tower over all neighbours but one at most, and that one or themselves."""
+    def _suspects(self, start: int) -> np.ndarray:
+        """One block's busy pixels with a quiet one near on every side: few enough to do without numba."""
         pixels = start + np.flatnonzero(self.counts[start : start + _BLOCK_PIXELS] >= HOT_MIN_EVENTS)
-        y, x = pixels // self._width + _NEIGHBOURS[:, :1], pixels % self._width + _NEIGHBOURS[:, 1:]
-        inside = (x >= 0) & (x < self._width) & (y >= 0) & (y < self._height)
-        around = (y * self._width + x) * inside
-        rivals = inside & (HOT_RATIO * self.counts[around] >= self.counts[pixels])
-        partners = np.where(rivals.any(axis=0), (around * rivals).sum(axis=0), pixels)
-        # With fewer than three neighbours, as on a sensor one pixel wide, a pair cannot stand out.
-        peak = rivals.sum(axis=0) < np.minimum(inside.sum(axis=0), 3) - 1
-        return np.stack([pixels[peak], partners[peak]])
+        steps = np.arange(1, HOT_SIDE + 1)[:, None]
+        for right, down in ((1, 0), (0, 1), (-1, 0), (0, -1)):
+            x, y = pixels % self._width + right * steps, pixels // self._width + down * steps
+            inside = (x >= 0) & (x < self._width) & (y >= 0) & (y < self._height)
+            near = self.counts[(y * self._width + x) * inside] * inside
+            pixels = pixels[HOT_RATIO * near.min(axis=0) < self.counts[pixels]]
+        return pixels
+
+
+def hot_events(events: Events, width: int, height: int) -> np.ndarray:
+    """Which events are at pixels that are hot by these events alone. Time follows the events, not the area."""
+    flags = np.zeros(len(events), bool)
+    if len(events) < HOT_MIN_EVENTS:
+        return flags
+    counts = _take_blank_counts(width * height)
+    busy = np.empty(len(events) // HOT_MIN_EVENTS + 1, np.intp)
+    busy = busy[: _count(events.x, events.y, width, counts, busy)]
+    hot = _room_for_clusters(busy)
+    counts[hot[: _find_clusters.compiled(busy, counts, width, height, hot)]] = -1
+    _flag_and_clear(events.x, events.y, width, counts, flags)
+    _blank_counts.append(counts)
+    return flags
+
+
+def _take_blank_counts(pixels: int) -> np.ndarray:
+    try:
+        counts = _blank_counts.pop()
+    except IndexError:
+        return np.zeros(pixels, np.int32)
+    return counts if len(counts) == pixels else np.zeros(pixels, np.int32)
+
+
+def _room_for_clusters(suspects: np.ndarray) -> np.ndarray:
+    return np.empty(HOT_SIDE**2 * len(suspects), np.intp)
+
+
+@loop(15_000)
+def _find_clusters(suspects: np.ndarray, counts: np.ndarray, width: int, height: int, hot: np.ndarray) -> int:
+    """List in `hot` the pixels of each hot cluster whose quietest pixel is a suspect, and count them."""
+    found = 0
+    for suspect in suspects:
+        quietest = counts[suspect]
+        top = bottom = suspect // width
+        left = right = suspect % width
+        hot[found] = suspect
+        visited, end = found, found + 1
+        possible, bordered = True, False
+        while possible and visited < end:
+            y, x = divmod(hot[visited], width)
+            visited += 1
+            for row in range(max(y - 1, 0), min(y + 2, height)):
+                for column in range(max(x - 1, 0), min(x + 2, width)):
+                    other = row * width + column
+                    if HOT_RATIO * counts[other] < quietest:
+                        bordered = True
+                        continue
+                    top, bottom = min(top, row), max(bottom, row)
+                    left, right = min(left, column), max(right, column)
+                    possible = counts[other] >= quietest and max(bottom - top, right - left) < HOT_SIDE
+                    if not possible:
+                        break
+                    member = found
+                    while member < end and hot[member] != other:
+                        member += 1
+                    hot[member], end = other, max(end, member + 1)
+                if not possible:
+                    break
+        if possible and bordered:
+            found = end
+    return found
+
+
+@loop(0)
+def _count(x: np.ndarray, y: np.ndarray, width: int, counts: np.ndarray, busy: np.ndarray) -> int:
+    """Count events, list in `busy` the pixels that have enough to be hot, and count those."""
+    found = 0
+    for i in range(len(x)):
+        pixel = np.uint64(y[i]) * np.uint64(width) + np.uint64(x[i])
+        counts[pixel] += 1
+        if counts[pixel] == HOT_MIN_EVENTS:
+            busy[found] = pixel
+            found += 1
+    return found
+
+
+@loop(0)
+def _flag_and_clear(x: np.ndarray, y: np.ndarray, width: int, counts: np.ndarray, flags: np.ndarray) -> None:
+    """Flag the events at pixels with negative counts, and leave the counts blank."""
+    for i in range(len(x)):
+        flags[i] = counts[np.uint64(y[i]) * np.uint64(width) + np.uint64(x[i])] < 0
+    for i in range(len(x)):
+        counts[np.uint64(y[i]) * np.uint64(width) + np.uint64(x[i])] = 0
