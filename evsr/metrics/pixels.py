@@ -1,7 +1,7 @@
 """Events per pixel, and the one rule for which pixels are hot.
 
 A cluster of touching pixels is hot if it fits in 3×3, and its quietest pixel has at least `HOT_MIN_EVENTS`
-events and over `HOT_RATIO` times those of every pixel around the cluster. One pixel is a cluster too. An edge,
+events and over `HOT_RATIO` times those of every pixel around it. One pixel is a cluster too. An edge,
 a line or the trail of a small object busies more than three pixels in a row, and so is not hot.
 """
 
@@ -61,7 +61,7 @@ class PixelCounts:
 
 
 def hot_events(events: Events, width: int, height: int) -> np.ndarray:
-    """Which events are at pixels that are hot by these events alone. Time follows the events, not the area."""
+    """Which events are at pixels that these events alone make hot. The cost ignores the sensor's area."""
     flags = np.zeros(len(events), bool)
     if len(events) < HOT_MIN_EVENTS:
         return flags
