@@ -1,50 +1,54 @@
-"""The Python API: `read`, `write` and one function per command. Each takes streams, arrays or paths."""
+"""The Python API: `read`, `write`, the filters and the commands. Each takes streams, arrays or paths."""
 
 import os
 from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Concatenate, ParamSpec, TypeVar, cast
 
 import numpy as np
 
 from evsr import spatial, temporal
+from evsr.choices import POLARITIES, Compression, Disorder, Polarity, TimeUnit, TrainableMethod, View
 from evsr.errors import UsageError
 from evsr.events import CHUNK_EVENTS
 from evsr.events import Events as Events
 from evsr.events import Stream as Stream
-from evsr.filters.orientation import orient
+from evsr.filters import orientation
 from evsr.formats.base import ReadOptions
 from evsr.formats.reading import Timing, open_stream
 from evsr.formats.writing import write_stream
 from evsr.maps import counting
+from evsr.metrics.results import Comparison as Comparison
+from evsr.metrics.results import Info as Info
 from evsr.runtime.threads import set_threads as set_threads
 
-Path = str | os.PathLike[str]
-Recording = Stream | np.ndarray | Path
+FileName = str | os.PathLike[str]
+StreamLike = Stream | np.ndarray | FileName
+Region = tuple[int, int, int, int]
 
 _Options = ParamSpec("_Options")
 _Result = TypeVar("_Result")
 
 
 def read(
-    source: Path | np.ndarray,
+    source: FileName | np.ndarray,
     *,
     format: str | None = None,
     sensor: tuple[int, int] | None = None,
     stream: str | None = None,
     columns: str | None = None,
-    time_unit: str | None = None,
+    time_unit: TimeUnit | None = None,
     start_us: int | None = None,
     stop_us: int | None = None,
     zero_time: bool = False,
-    disorder: str = "strays",
+    disorder: Disorder = "strays",
     salvage: bool = False,
     flip_x: bool = False,
     flip_y: bool = False,
     transpose: bool = False,
     invert_polarity: bool = False,
-    crop: tuple[int, int, int, int] | None = None,
-    polarity: str | None = None,
+    crop: Region | None = None,
+    polarity: Polarity | None = None,
     drop_hot_pixels: bool = False,
     denoise_us: int | None = None,
     chunk_size: int = CHUNK_EVENTS,
@@ -54,8 +58,6 @@ def read(
     The keywords are the command line's reader options, and apply in the order listed. `sensor` is
     (width, height), `crop` is (x, y, width, height), and `polarity` is "on" or "off".
     """
-    if polarity not in (None, "on", "off"):
-        raise UsageError(f"polarity is 'on' or 'off', not {polarity!r}")
     if sensor is not None and len(sensor) != 2:
         raise UsageError(f"sensor is (width, height), not {sensor!r}")
     size = None if sensor is None else (int(sensor[0]), int(sensor[1]))
@@ -67,20 +69,17 @@ def read(
     events = orient(
         events, flip_x=flip_x, flip_y=flip_y, transpose=transpose, invert_polarity=invert_polarity
     )
-    if crop is not None or polarity is not None:
-        from evsr.filters import selection
+    return cleaned(events, crop, polarity, drop_hot_pixels, denoise_us)
 
-        events = events if crop is None else selection.crop(events, *crop)
-        events = events if polarity is None else selection.keep_polarity(events, polarity == "on")
-    if drop_hot_pixels:
-        from evsr.filters import hot_pixels
 
-        events = hot_pixels.drop_hot_pixels(events)
-    if denoise_us is not None:
-        from evsr.filters import noise
-
-        events = noise.drop_noise(events, denoise_us)
-    return events
+def cleaned(
+    events: Stream, region: Region | None, polarity: Polarity | None, hot_pixels: bool, denoise_us: int | None
+) -> Stream:
+    """Apply the chosen filters in the order of the reading options."""
+    events = events if region is None else crop(events, *region)
+    events = events if polarity is None else keep_polarity(events, polarity)
+    events = drop_hot_pixels(events) if hot_pixels else events
+    return events if denoise_us is None else denoise(events, denoise_us)
 
 
 def _whole_us(time_us: float | None) -> int | None:
@@ -90,35 +89,80 @@ def _whole_us(time_us: float | None) -> int | None:
 
 
 def write(
-    events: Recording, target: Path, *, format: str | None = None, compression: str | None = None
+    events: StreamLike, target: FileName, *, format: str | None = None, compression: Compression | None = None
 ) -> None:
     """Run a stream into a file, or `"-"` for stdout. The file appears whole or not at all."""
     write_stream(_stream(events), os.fspath(target), format, compression)
 
 
-def write_count_maps(maps: counting.CountMaps, target: Path) -> None:
+def write_count_maps(maps: counting.CountMaps, target: FileName) -> None:
     """Run the result of `count_map` into a .npy, .h5 or .png file."""
     from evsr.maps import writing as count_maps
 
     count_maps.write_count_maps(maps, target)
 
 
-def _stream(events: Recording) -> Stream:
+def _stream(events: StreamLike) -> Stream:
     return events if isinstance(events, Stream) else read(events)
 
 
-def _streams(recordings: Recording | Iterable[Recording]) -> Iterable[Stream]:
+def _streams(recordings: StreamLike | Iterable[StreamLike]) -> Iterable[Stream]:
     one = isinstance(recordings, Stream | np.ndarray | str | os.PathLike)
     return map(_stream, [recordings] if one else recordings)  # type: ignore[arg-type]
 
 
+def orient(
+    events: StreamLike,
+    *,
+    flip_x: bool = False,
+    flip_y: bool = False,
+    transpose: bool = False,
+    invert_polarity: bool = False,
+) -> Stream:
+    """Mirror along the input's axes, then swap x and y, then swap ON and OFF."""
+    return orientation.orient(
+        _stream(events), flip_x=flip_x, flip_y=flip_y, transpose=transpose, invert_polarity=invert_polarity
+    )
+
+
+def crop(events: StreamLike, x: int, y: int, width: int, height: int) -> Stream:
+    """Keep the rectangle whose top left pixel is (`x`, `y`). It becomes the sensor."""
+    from evsr.filters import selection
+
+    return selection.crop(_stream(events), x, y, width, height)
+
+
+def keep_polarity(events: StreamLike, polarity: Polarity) -> Stream:
+    """Keep only the "on" events, or only the "off" events."""
+    from evsr.filters import selection
+
+    if polarity not in POLARITIES:
+        raise UsageError(f"polarity is 'on' or 'off', not {polarity!r}")
+    return selection.keep_polarity(_stream(events), polarity == "on")
+
+
+def drop_hot_pixels(events: StreamLike) -> Stream:
+    """Remove every event of the pixels that `info` counts as hot."""
+    from evsr.filters import hot_pixels
+
+    return hot_pixels.drop_hot_pixels(_stream(events))
+
+
+def denoise(events: StreamLike, window_us: int) -> Stream:
+    """Keep an event only if one of its eight neighbours fired less than `window_us` before it."""
+    from evsr.filters import noise
+
+    return noise.drop_noise(_stream(events), window_us)
+
+
 def _for_any_recording(
     step: Callable[Concatenate[Stream, _Options], _Result],
-) -> Callable[Concatenate[Recording, _Options], _Result]:
+) -> Callable[Concatenate[StreamLike, _Options], _Result]:
     @wraps(step)
-    def apply(events: Recording, /, *arguments: _Options.args, **options: _Options.kwargs) -> _Result:
+    def apply(events: StreamLike, /, *arguments: _Options.args, **options: _Options.kwargs) -> _Result:
         return step(_stream(events), *arguments, **options)
 
+    apply.__module__ = __name__  # Where pickle finds it, to send it to another process.
     return apply
 
 
@@ -128,17 +172,19 @@ upscale_spatial = _for_any_recording(spatial.upscale_spatial)
 upsample_temporal = _for_any_recording(temporal.upsample_temporal)
 
 
-def info(events: Recording) -> dict[str, Any]:
+def info(events: StreamLike) -> Info:
     """Read a recording through, and return what `evsr info --json` prints."""
     from evsr.metrics.summary import summarise
 
     stream = _stream(events)
     summary = summarise(stream)
     size = {"width": stream.width, "height": stream.height}
-    return {"format": None, **size, **summary, **stream.report, "steps": list(stream.steps)}
+    return cast(Info, {"format": None, **size, **summary, **stream.report, "steps": list(stream.steps)})
 
 
-def dfrf(reference: Recording, candidate: Recording, *, bin_us: int = 500, plot: Path | None = None) -> float:
+def dfrf(
+    reference: StreamLike, candidate: StreamLike, *, bin_us: int = 500, plot: FileName | None = None
+) -> float:
     """The difference between two rate curves, in percent. With `plot`, also draw them in that PNG file."""
     if plot is not None:
         from evsr.pictures.rates import plot_dfrf
@@ -149,7 +195,7 @@ def dfrf(reference: Recording, candidate: Recording, *, bin_us: int = 500, plot:
     return rates.dfrf(_stream(reference), _stream(candidate), bin_us)
 
 
-def compare(truth: Recording, candidate: Recording) -> dict[str, Any]:
+def compare(truth: StreamLike, candidate: StreamLike) -> Comparison:
     """Return what `evsr compare --json` prints: counts and distances, None where one is undefined."""
     from evsr.metrics import comparison
 
@@ -157,10 +203,10 @@ def compare(truth: Recording, candidate: Recording) -> dict[str, Any]:
 
 
 def train(
-    recordings: Recording | Iterable[Recording],
-    target: Path,
+    recordings: StreamLike | Iterable[StreamLike],
+    target: FileName,
     *,
-    method: str = "learned",
+    method: TrainableMethod = "learned",
     scale: int = 2,
     seed: int = 0,
 ) -> None:
@@ -171,10 +217,10 @@ def train(
 
 
 def render(
-    recordings: Recording | Iterable[Recording],
-    target: Path,
+    recordings: StreamLike | Iterable[StreamLike],
+    target: FileName,
     *,
-    view: str = "frames",
+    view: View = "frames",
     window_us: int | None = None,
     labels: Sequence[str] | None = None,
     fps: float = 25,

@@ -1,10 +1,25 @@
 """The names that options choose between, defaults first. `--help` lists them without loading numpy."""
 
-MAP_METHODS = ("nearest", "bicubic", "ssr")
-METHODS = ("learned", *MAP_METHODS)
-TRAINABLE_METHODS = ("learned", "ssr")
-MOTIONS = ("local", "global", "none")
-PROCESSES = ("diffusion", "hawkes", "poisson")
-DISORDERS = ("strays", "sort", "join")
-TIME_UNITS = ("s", "ms", "us", "ns")
-VIEWS = ("frames", "xyt")
+from typing import Literal, get_args
+
+MapMethodName = Literal["nearest", "bicubic", "ssr"]
+SpatialMethod = Literal["learned", MapMethodName]
+TrainableMethod = Literal["learned", "ssr"]
+Motion = Literal["local", "global", "none"]
+Process = Literal["diffusion", "hawkes", "poisson"]
+Disorder = Literal["strays", "sort", "join"]
+TimeUnit = Literal["s", "ms", "us", "ns"]
+Polarity = Literal["on", "off"]
+Compression = Literal["lz4", "zstd", "none"]
+View = Literal["frames", "xyt"]
+
+MAP_METHODS: tuple[MapMethodName, ...] = get_args(MapMethodName)
+METHODS: tuple[SpatialMethod, ...] = get_args(SpatialMethod)
+TRAINABLE_METHODS: tuple[TrainableMethod, ...] = get_args(TrainableMethod)
+MOTIONS: tuple[Motion, ...] = get_args(Motion)
+PROCESSES: tuple[Process, ...] = get_args(Process)
+DISORDERS: tuple[Disorder, ...] = get_args(Disorder)
+TIME_UNITS: tuple[TimeUnit, ...] = get_args(TimeUnit)
+POLARITIES: tuple[Polarity, ...] = get_args(Polarity)
+COMPRESSIONS: tuple[Compression, ...] = get_args(Compression)
+VIEWS: tuple[View, ...] = get_args(View)

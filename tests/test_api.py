@@ -83,3 +83,23 @@ def test_each_branch_of_a_stream_reports_its_own_figures():
     counts = [len(branch.to_array()) - len(source.to_array()) for branch in branches]
     assert [branch.report["added_events"] for branch in branches] == counts != [0, 0]
     assert "added_events" not in source.report and "removed_events" in branches[0].report
+
+
+@pytest.mark.parametrize(
+    ("function", "arguments", "kept"),
+    [
+        (evsr.crop, {"x": 4, "y": 1, "width": 3, "height": 2}, [(10, 0, 0, 1), (20, 1, 0, 0)]),
+        (evsr.keep_polarity, {"polarity": "off"}, [(20, 5, 1, 0)]),
+        (evsr.denoise, {"window_us": 11}, [(20, 5, 1, 0)]),
+        (evsr.orient, {"flip_x": True}, [(10, 5, 1, 1), (20, 4, 1, 0), (30, 9, 3, 1)]),
+    ],
+)
+def test_filters_are_functions(function, arguments, kept):
+    events = evsr.read(array_of([10, 20, 30], [4, 5, 0], [1, 1, 3], [1, 0, 1]), sensor=(10, 5))
+    assert function(events=events, **arguments).to_array().tolist() == kept
+
+
+def test_results_have_the_keys_that_their_types_declare():
+    events = evsr.drop_hot_pixels(evsr.read(SAMPLES / "shapes.aedat", stop_us=9000))
+    assert set(evsr.info(events)) == set(evsr.Info.__annotations__)
+    assert set(evsr.compare(events, events)) == set(evsr.Comparison.__annotations__)

@@ -1,17 +1,18 @@
 import json
-from typing import Any
 
 import click
+from click import Argument
 
 from evsr.cli import options
+from evsr.cli.command import Reader
 from evsr.cli.values import PATH
+from evsr.jobs.reading import Reading
 
 
-@click.command(cls=options.Reader)
-@click.argument("truth", type=PATH)
-@click.argument("candidate", type=PATH)
-@options.as_json
-def compare(truth: str, candidate: str, as_json: bool, reading: dict[str, Any]) -> None:
+@click.command(
+    cls=Reader, params=[Argument(["truth"], type=PATH), Argument(["candidate"], type=PATH), options.JSON]
+)
+def compare(truth: str, candidate: str, as_json: bool, reading: Reading) -> None:
     """Measure how far a recording is from the truth.
 
     Prints event counts, DFRF, count-map RMSE, the van Rossum error (0 for the truth, 1 for an empty

@@ -1,20 +1,25 @@
-from typing import Any
+from click import Option
 
-import click
-
+import evsr
 from evsr.choices import MAP_METHODS
 from evsr.cli import options
+from evsr.cli.command import Writer
 from evsr.cli.values import DURATION, choice
+from evsr.jobs import outputs
 
-
-@click.command("count-map", cls=options.Writer)
-@options.inputs
-@click.option("--window", "window_us", type=DURATION, help="One map per window. Default: one for everything.")
-@options.scale("Enlarge the maps; counts then sum to scale² times the events.")
-@click.option("--method", type=choice(MAP_METHODS), help="How to enlarge them.")
-@options.model
-def count_map(**arguments: Any) -> None:
-    """Count each pixel's OFF and ON events.
+count_map = Writer(
+    "count-map",
+    function=lambda: evsr.count_map,
+    output=outputs.Maps(),
+    options=[
+        Option(
+            ["--window", "window_us"], type=DURATION, help="One map per window. Default: one for everything."
+        ),
+        options.whole_scale("Enlarge the maps; counts then sum to scale² times the events."),
+        Option(["--method"], type=choice(MAP_METHODS), help="How to enlarge them."),
+        options.MODEL,
+    ],
+    help="""Count each pixel's OFF and ON events.
 
     The output is .npy, shaped (windows, 2, height, width) with OFF first; .h5, with that as /counts and
     the windows' edges as /t_edges_us; or a .png picture.
@@ -22,7 +27,5 @@ def count_map(**arguments: Any) -> None:
     \b
     Example:
       evsr count-map sample_data/shapes.aedat --window 50ms -o out/counts.npy
-    """
-    from evsr.cli.running import run_command
-
-    run_command(**arguments)
+    """,
+)

@@ -1,20 +1,28 @@
 import json
-from typing import Any
 
 import click
+from click import Argument, Option
 
 from evsr.cli import options
+from evsr.cli.command import Reader
 from evsr.cli.values import DURATION, PATH
 from evsr.errors import DataError, UsageError
+from evsr.jobs.reading import Reading
 
 
-@click.command(cls=options.Reader)
-@click.argument("reference", type=PATH)
-@click.argument("candidate", type=PATH)
-@click.option("--bin", "bin_us", type=DURATION, default="500us", help="The rate curves' bin. Default: 500us.")
-@click.option("--plot", type=PATH, help="Draw the two rate curves in this picture.")
-@click.option("--max", "most", type=float, metavar="PERCENT", help="Exit with 1 above this.")
-@options.as_json
+@click.command(
+    cls=Reader,
+    params=[
+        Argument(["reference"], type=PATH),
+        Argument(["candidate"], type=PATH),
+        Option(
+            ["--bin", "bin_us"], type=DURATION, default="500us", help="The rate curves' bin. Default: 500us."
+        ),
+        Option(["--plot"], type=PATH, help="Draw the two rate curves in this picture."),
+        Option(["--max", "most"], type=float, metavar="PERCENT", help="Exit with 1 above this."),
+        options.JSON,
+    ],
+)
 def dfrf(
     reference: str,
     candidate: str,
@@ -22,7 +30,7 @@ def dfrf(
     plot: str | None,
     most: float | None,
     as_json: bool,
-    reading: dict[str, Any],
+    reading: Reading,
 ) -> None:
     """Print how far two rate curves differ, in percent.
 

@@ -1,22 +1,19 @@
-from typing import Any
-
-import click
-
+import evsr
 from evsr.cli import options
+from evsr.cli.command import Writer
+from evsr.jobs import outputs
 
-
-@click.command(cls=options.Writer)
-@options.inputs
-@options.scale("Divide each side by this. Default: 2.")
-def downscale(**arguments: Any) -> None:
-    """Merge pixels, keeping every event.
+downscale = Writer(
+    "downscale",
+    function=lambda: evsr.downscale,
+    output=outputs.ResizedEvents(larger=False),
+    options=[options.scale("Divide each side by this. Default: 2."), options.TARGET_SIZE],
+    help="""Merge pixels, keeping every event.
 
     Coordinates are floored and the size is rounded up. 'upscale-spatial --gain 1' is the way back.
 
     \b
     Example:
       evsr downscale sample_data/shapes.aedat -o out/half.h5
-    """
-    from evsr.cli.running import run_command
-
-    run_command(**arguments)
+    """,
+)

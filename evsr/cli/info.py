@@ -4,14 +4,15 @@ from typing import Any
 import click
 
 from evsr.cli import options
+from evsr.cli.command import Reader
 from evsr.errors import DataError, NotARecordingError, describe, log, notice, printable
+from evsr.jobs.reading import Reading
+from evsr.metrics.results import Info
 
 
-@click.command(cls=options.Reader)
-@options.inputs
-@options.as_json
+@click.command(cls=Reader, params=[options.INPUTS, options.JSON])
 @click.pass_context
-def info(context: click.Context, inputs: tuple[str, ...], as_json: bool, reading: dict[str, Any]) -> None:
+def info(context: click.Context, inputs: tuple[str, ...], as_json: bool, reading: Reading) -> None:
     """Describe recordings: size, counts, rates and faults.
 
     Every event is read, so exit status 0 also means that the files are sound.
@@ -27,7 +28,7 @@ def info(context: click.Context, inputs: tuple[str, ...], as_json: bool, reading
     shown = failed = skipped = 0
     for name, _ in find_files(inputs):
         try:
-            facts = {"file": name, **api.info(*read_all((name,), reading))}
+            facts = api.info(*read_all((name,), reading))
         except (DataError, OSError) as error:
             if isinstance(error, NotARecordingError) and name not in inputs:
                 skipped += 1
@@ -35,7 +36,9 @@ def info(context: click.Context, inputs: tuple[str, ...], as_json: bool, reading
                 failed += 1
                 log.error(describe(error))
             continue
-        click.echo(json.dumps(facts) if as_json else "\n" * (shown > 0) + _plain(facts))
+        click.echo(
+            json.dumps({"file": name, **facts}) if as_json else "\n" * (shown > 0) + _plain(name, facts)
+        )
         shown += 1
     if skipped:
         notice(f"{skipped:,} skipped as not recordings")
@@ -44,10 +47,10 @@ def info(context: click.Context, inputs: tuple[str, ...], as_json: bool, reading
     context.exit(int(failed > 0))
 
 
-def _plain(facts: dict[str, Any]) -> str:
+def _plain(name: str, facts: Info) -> str:
     events, on_events = facts["events"], facts["on_events"]
     rows = {
-        "format": facts["format"],
+        "format": str(facts["format"]),
         "sensor": f"{facts['width']}x{facts['height']}, {facts['active_pixels']:,} pixels active",
         "events": f"{events:,} ({on_events:,} ON, {events - on_events:,} OFF)",
     }
@@ -60,7 +63,7 @@ def _plain(facts: dict[str, Any]) -> str:
     rows["other streams"] = ", ".join(facts["other_streams"]) or "none"
     if facts["steps"]:
         rows["made by"] = "; ".join(map(_step, facts["steps"]))
-    lines = [facts["file"], *(f"  {label:15}{text}" for label, text in rows.items())]
+    lines = [name, *(f"  {label:15}{text}" for label, text in rows.items())]
     return "\n".join(map(printable, lines))
 
 

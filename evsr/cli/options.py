@@ -1,17 +1,18 @@
-"""The options that commands share, each defined once, and the command classes that carry them."""
-
-from collections.abc import Callable
-from typing import Any
+"""The options that commands share, each defined once."""
 
 import click
 from click import Option
 
-from evsr.choices import DISORDERS, TIME_UNITS
-from evsr.cli.values import DURATION, PATH, REGION, SIZE, choice
+from evsr.choices import COMPRESSIONS, DISORDERS, POLARITIES, TIME_UNITS
+from evsr.cli.values import DURATION, PATH, REAL, REGION, SIZE, choice
 
 
 def _flag(name: str, text: str) -> Option:
     return Option([name], is_flag=True, help=text)
+
+
+def output(text: str) -> Option:
+    return Option(["-o", "--output"], type=PATH, required=True, help=text)
 
 
 def _set_threads(_: click.Context, __: click.Parameter, count: int | None) -> int | None:
@@ -22,7 +23,7 @@ def _set_threads(_: click.Context, __: click.Parameter, count: int | None) -> in
     return count
 
 
-_READING = [
+READING = [
     Option(["--from", "format"], metavar="FORMAT", help="The input's format, if content cannot tell."),
     Option(["--sensor"], type=SIZE, help="The input's size, where the file has none or a wrong one."),
     Option(["--start", "start_us"], type=DURATION, help="Begin this long after the first event."),
@@ -42,7 +43,7 @@ _READING = [
     _flag("--transpose", "Swap x and y, after any flips."),
     _flag("--invert-polarity", "Swap ON and OFF."),
     Option(["--crop"], type=REGION, help="Keep this region, which becomes the sensor."),
-    Option(["--polarity"], type=choice(("on", "off")), help="Keep one polarity."),
+    Option(["--polarity"], type=choice(POLARITIES), help="Keep one polarity."),
     _flag("--drop-hot-pixels", "Drop pixels that fire far more than their neighbours."),
     Option(["--denoise", "denoise_us"], type=DURATION, help="Drop events with no neighbour this recently."),
     Option(
@@ -52,27 +53,22 @@ _READING = [
         help="Decode this many at a time; never changes the result.",
     ),
 ]
-_THREADS = Option(
+THREADS = Option(
     ["--threads"],
     type=click.IntRange(1, 256),
     metavar="N",
     callback=_set_threads,
     help="Default: one per core, up to 4; never changes the result.",
 )
-_WRITING = [
-    Option(
-        ["-o", "--output"],
-        type=PATH,
-        required=True,
-        help="A file, - for stdout, or a folder for several inputs.",
-    ),
+WRITING = [
+    output("A file, - for stdout, or a folder for several inputs."),
     Option(
         ["--to"], metavar="FORMAT", help="The output's format, if not its extension's; see 'evsr formats'."
     ),
-    Option(["--compression"], type=choice(("lz4", "zstd", "none")), help="For AEDAT 4. Default: lz4."),
+    Option(["--compression"], type=choice(COMPRESSIONS), help="For AEDAT 4. Default: lz4."),
     Option(["--metrics"], type=PATH, help="Write counts, parameters and time as JSON, one line per input."),
 ]
-_DATASETS = [
+DATASETS = [
     Option(
         ["-j", "--jobs"],
         type=click.IntRange(1, 1024),
@@ -86,58 +82,16 @@ _DATASETS = [
 ]
 
 
-class Reader(click.Command):
-    """A command that reads recordings. It receives the options of `evsr.read` as one dict, `reading`."""
-
-    sections: tuple[tuple[str, list[Option]], ...] = (("Reading", [*_READING, _THREADS]),)
-
-    def __init__(self, *arguments: Any, **keywords: Any) -> None:
-        super().__init__(*arguments, **keywords)
-        self._own = [param for param in self.params if isinstance(param, Option)]
-        self.params += [option for _, options in self.sections for option in options]
-
-    def invoke(self, ctx: click.Context) -> Any:
-        ctx.params["reading"] = given(_take(ctx, _READING))
-        self._gather(ctx)
-        return super().invoke(ctx)
-
-    def _gather(self, ctx: click.Context) -> None:
-        del ctx.params["threads"]
-
-    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        own = [*self._own, *filter(None, [self.get_help_option(ctx)])]
-        for title, options in (("Options", own), *self.sections):
-            with formatter.section(title):
-                formatter.write_dl([row for option in options if (row := option.get_help_record(ctx))])
+INPUTS = click.Argument(["inputs"], metavar="INPUT...", type=PATH, nargs=-1, required=True)
+JSON = Option(["--json", "as_json"], is_flag=True, help="Print JSON.")
+SEED = Option(["--seed"], type=int, default=0, metavar="N", help="For the random numbers. Default: 0.")
+MODEL = Option(["--model"], type=PATH, help="From 'evsr train', instead of the shipped one.")
+TARGET_SIZE = Option(["--size"], type=SIZE, help="The output's size, in place of --scale.")
 
 
-class Writer(Reader):
-    """A command that also writes one output per input. Those options arrive as one dict, `writing`."""
-
-    sections = (("Writing", _WRITING), *Reader.sections, ("Several inputs, or a folder", _DATASETS))
-
-    def _gather(self, ctx: click.Context) -> None:
-        ctx.params["writing"] = _take(ctx, [*_WRITING, *_DATASETS, _THREADS])
+def scale(text: str) -> Option:
+    return Option(["--scale"], type=REAL, metavar="1..8", help=text)
 
 
-def _take(ctx: click.Context, options: list[Option]) -> dict[str, Any]:
-    return {str(option.name): ctx.params.pop(str(option.name)) for option in options}
-
-
-def given(values: dict[str, Any]) -> dict[str, Any]:
-    """Leave out what the user did not set, so that defaults stand once, in the API."""
-    return {name: value for name, value in values.items() if value is not None and value is not False}
-
-
-inputs = click.argument("inputs", metavar="INPUT...", type=PATH, nargs=-1, required=True)
-as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-seed = click.option("--seed", type=int, metavar="N", help="For the random numbers. Default: 0.")
-model = click.option("--model", type=PATH, help="From 'evsr train', instead of the shipped one.")
-
-
-def scale(text: str) -> Callable[..., Any]:
-    return click.option("--scale", type=int, metavar="2..8", help=text)
-
-
-def output(text: str) -> Callable[..., Any]:
-    return click.option("-o", "--output", type=PATH, required=True, help=text)
+def whole_scale(text: str, default: int | None = None) -> Option:
+    return Option(["--scale"], type=int, default=default, metavar="2..8", help=text)

@@ -1,21 +1,47 @@
-from typing import Any
-
 import click
+from click import Option
 
-from evsr.choices import VIEWS
+from evsr.choices import VIEWS, View
 from evsr.cli import options
+from evsr.cli.command import Reader
 from evsr.cli.values import DURATION, choice
+from evsr.jobs.reading import Reading
 
 
-@click.command(cls=options.Reader)
-@options.inputs
-@options.output("A .png picture, or an animated .gif or .mp4.")
-@click.option("--view", type=choice(VIEWS), help="Frames (default), or events in x, y and time.")
-@click.option("--window", "window_us", type=DURATION, help="The time in one frame. Default: suits the scene.")
-@click.option("--fps", type=float, metavar="N", help="Frames per second of an animation.")
-@click.option("--label", "labels", multiple=True, help="A title, once per input. Default: the file names.")
+@click.command(
+    cls=Reader,
+    params=[
+        options.INPUTS,
+        options.output("A .png picture, or an animated .gif or .mp4."),
+        Option(
+            ["--view"],
+            type=choice(VIEWS),
+            default=VIEWS[0],
+            help="Frames (default), or events in x, y and time.",
+        ),
+        Option(
+            ["--window", "window_us"], type=DURATION, help="The time in one frame. Default: suits the scene."
+        ),
+        Option(
+            ["--fps"],
+            type=float,
+            default=25,
+            metavar="N",
+            help="Frames per second of an animation. Default: 25.",
+        ),
+        Option(
+            ["--label", "labels"], multiple=True, help="A title, once per input. Default: the file names."
+        ),
+    ],
+)
 def render(
-    inputs: tuple[str, ...], output: str, labels: tuple[str, ...], reading: dict[str, Any], **settings: Any
+    inputs: tuple[str, ...],
+    output: str,
+    view: View,
+    window_us: int | None,
+    fps: float,
+    labels: tuple[str, ...],
+    reading: Reading,
 ) -> None:
     """Draw recordings as a picture or an animation.
 
@@ -30,4 +56,6 @@ def render(
     from evsr.runtime.atomic import refuse_overlap
 
     refuse_overlap(inputs, [output])
-    api.render(read_all(inputs, reading), output, labels=labels or None, **options.given(settings))
+    api.render(
+        read_all(inputs, reading), output, view=view, window_us=window_us, labels=labels or None, fps=fps
+    )

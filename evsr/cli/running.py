@@ -2,81 +2,48 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any
 
 import click
 
 from evsr.cli import progress
-from evsr.cli.options import given
 from evsr.errors import DataError, UsageError
-from evsr.jobs.job import Job, check, check_reading, run
+from evsr.jobs.job import Execution, Job, check, check_reading, run
 from evsr.runtime.atomic import atomic, refuse_overlap
 
 
-def run_command(
-    inputs: tuple[str, ...], reading: dict[str, Any], writing: dict[str, Any], **options: Any
-) -> None:
-    context = click.get_current_context()
-    output, metrics, motion_csv = writing["output"], writing["metrics"], options.pop("motion_csv", None)
-    if "" in (*inputs, output, metrics, motion_csv) or motion_csv == "-":
+def run_job(job: Job, inputs: Sequence[str], metrics: str | None, execution: Execution) -> bool:
+    """Run `job` or, if its target is a folder, one like it for each recording. Return whether none failed."""
+    target, side_files = job.target, job.side_files.values()
+    if "" in (*inputs, target, metrics, *side_files) or "-" in side_files:
         raise UsageError("a file name is empty, or '-' where a file is needed; check the command's variables")
-    job = Job(
-        str(context.command.name),
-        inputs[0],
-        output,
-        given(options),
-        reading,
-        writing["to"],
-        writing["compression"],
-        measure=metrics is not None,
-        motion_csv=motion_csv,
-    )
-    several = len(inputs) > 1 or os.path.isdir(inputs[0]) or writing["scheduler"] is not None
-    to_folder = several or output.endswith(("/", os.sep)) or (output != "-" and os.path.isdir(output))
-    refuse_overlap([*inputs, job.options.get("model")], [None if to_folder else output, metrics, motion_csv])
-    job = _checked(job, to_folder)
+    several = len(inputs) > 1 or os.path.isdir(inputs[0]) or execution.scheduler is not None
+    to_folder = several or target.endswith(("/", os.sep)) or (target != "-" and os.path.isdir(target))
+    refuse_overlap([*inputs, job.options.get("model")], [None if to_folder else target, metrics, *side_files])
+    if to_folder and side_files:
+        option = next(iter(job.side_files)).replace("_", "-")
+        raise UsageError(f"--{option} describes one recording; give one input, and a file for -o")
+    check(job, to_folder)
     with _metrics_file(metrics) as rows:
-        rows += _run_dataset(job, inputs, writing) if to_folder else [run(job, progress.watched)]
-    if any("error" in row for row in rows):
-        context.exit(1)
+        rows += _run_dataset(job, inputs, metrics, execution) if to_folder else [run(job, progress.watched)]
+    return not any("error" in row for row in rows)
 
 
-def _checked(job: Job, to_folder: bool) -> Job:
-    if to_folder and job.motion_csv:
-        raise UsageError("--motion-csv describes one recording; give one input, and a file for -o")
-    if job.command == "count-map":
-        word = (job.format or "").lower().removeprefix(".")
-        if job.compression or (word and not to_folder and not job.target.lower().endswith(f".{word}")):
-            raise UsageError("a count map's format is its extension; --to serves folders only")
-        job = replace(job, format=word or "npy")
-    example = "output.aedat4" if job.command != "count-map" else f"output.{job.format}"
-    check(replace(job, target=example) if to_folder else job)
-    return job
-
-
-def _run_dataset(template: Job, inputs: tuple[str, ...], writing: dict[str, Any]) -> list[dict[str, Any]]:
+def _run_dataset(
+    template: Job, inputs: Sequence[str], metrics: str | None, execution: Execution
+) -> list[dict[str, Any]]:
     from evsr.jobs.dataset import run_dataset
     from evsr.jobs.plan import plan
 
     check_reading(template)
     jobs, skipped = plan(template, inputs, template.target)
-    refuse_overlap([name for job in jobs for name in (job.source, job.target)], [writing["metrics"]])
+    refuse_overlap([name for job in jobs for name in (job.source, job.target)], [metrics])
     rows = []
     if jobs:
         with progress.bar(len(jobs), "files") as advance:
-            rows = run_dataset(
-                jobs,
-                template.target,
-                skipped,
-                resume=writing["resume"],
-                processes=writing["jobs"],
-                threads=writing["threads"],
-                scheduler=writing["scheduler"],
-                advance=advance,
-            )
+            rows = run_dataset(jobs, template.target, skipped, execution, advance)
     if not rows:
         raise DataError(f"{inputs[0]}: found no recordings; check the path, or name their format with --from")
     return rows

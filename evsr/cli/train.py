@@ -1,20 +1,27 @@
-from typing import Any
-
 import click
+from click import Option
 
-from evsr.choices import TRAINABLE_METHODS
+from evsr.choices import TRAINABLE_METHODS, TrainableMethod
 from evsr.cli import options
+from evsr.cli.command import Reader
 from evsr.cli.values import choice
 from evsr.errors import UsageError
+from evsr.jobs.reading import Reading
 
 
-@click.command(cls=options.Reader)
-@options.inputs
-@options.output("The model file, for 'upscale-spatial --model'.")
-@click.option("--method", type=choice(TRAINABLE_METHODS), help="Default: learned.")
-@options.scale("The scale to train for. Default: 2.")
-@options.seed
-def train(inputs: tuple[str, ...], output: str, reading: dict[str, Any], **settings: Any) -> None:
+@click.command(
+    cls=Reader,
+    params=[
+        options.INPUTS,
+        options.output("The model file, for 'upscale-spatial --model'."),
+        Option(["--method"], type=choice(TRAINABLE_METHODS), default="learned", help="Default: learned."),
+        options.whole_scale("The scale to train for. Default: 2.", 2),
+        options.SEED,
+    ],
+)
+def train(
+    inputs: tuple[str, ...], output: str, method: TrainableMethod, scale: int, seed: int, reading: Reading
+) -> None:
     """Fit an upscaling model to your own recordings.
 
     Each is shrunk by the scale, and the model learns to restore it.
@@ -31,4 +38,4 @@ def train(inputs: tuple[str, ...], output: str, reading: dict[str, Any], **setti
     if output in ("", "-"):
         raise UsageError("a model is a file; give -o a name, such as mine.npz")
     refuse_overlap((name for name, _ in find_files(inputs)), [output])
-    api.train(read_each(inputs, reading), output, **options.given(settings))
+    api.train(read_each(inputs, reading), output, method=method, scale=scale, seed=seed)

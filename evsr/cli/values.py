@@ -43,6 +43,16 @@ class _Numbers(click.ParamType):
         return tuple(int(match[group]) for group in self._order)
 
 
+class _Real(click.ParamType):
+    """A whole value is given back as an int, so that 2 and 2.0 are recorded alike."""
+
+    name = "number"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        number = click.FLOAT.convert(value, param, ctx)
+        return int(number) if number.is_integer() else number
+
+
 class _Kernel(click.ParamType):
     name = "weights"
 
@@ -56,6 +66,7 @@ class _Kernel(click.ParamType):
 DURATION = _Duration()
 SIZE = _Numbers("WxH", r"#[xX×]#", "346x260", (1, 2))
 REGION = _Numbers("WxH+X+Y", r"#[xX×]#\+#\+#", "64x48+10+20", (3, 4, 1, 2))
+REAL = _Real()
 KERNEL = _Kernel()
 PATH = click.Path(readable=False, allow_dash=True)
 

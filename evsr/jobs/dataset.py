@@ -8,7 +8,7 @@ from typing import Any
 
 from evsr.errors import log, notice
 from evsr.jobs import workers
-from evsr.jobs.job import Job
+from evsr.jobs.job import Execution, Job
 from evsr.jobs.journal import Journal
 from evsr.runtime.atomic import sweep
 from evsr.runtime.threads import cores
@@ -20,23 +20,19 @@ def run_dataset(
     jobs: Sequence[Job],
     folder: str,
     skipped: Sequence[str],
-    *,
-    resume: bool,
-    processes: int | None,
-    threads: int | None,
-    scheduler: str | None,
+    execution: Execution,
     advance: Callable[[], object],
 ) -> list[dict[str, Any]]:
     """Return each recording's metrics, or its `input` and `error`, in the order of `jobs`."""
     journal = Journal(folder)
     recipes = [journal.recipe(job) for job in jobs]
-    rows = [journal.finished(*pair) if resume else None for pair in zip(jobs, recipes, strict=True)]
+    rows = [journal.finished(*pair) if execution.resume else None for pair in zip(jobs, recipes, strict=True)]
     todo = [number for number, row in enumerate(rows) if row is None]
     for _ in range(len(jobs) - len(todo)):
         advance()
     others = list(skipped)
     notices = _Notices()
-    for position, outcome in _outcomes([jobs[number] for number in todo], processes, threads, scheduler):
+    for position, outcome in _outcomes([jobs[number] for number in todo], execution):
         number, job = todo[position], jobs[todo[position]]
         notices.tell(outcome.notices)
         if outcome.metrics is not None:
@@ -64,13 +60,11 @@ def run_dataset(
     return results
 
 
-def _outcomes(
-    jobs: list[Job], processes: int | None, threads: int | None, scheduler: str | None
-) -> Iterator[tuple[int, workers.Outcome]]:
-    if scheduler is not None:
-        return workers.on_cluster(jobs, scheduler, threads or 1)
-    processes = max(1, min(processes or cores(), len(jobs)))
-    return workers.on_this_machine(jobs, processes, threads or max(1, cores() // processes))
+def _outcomes(jobs: list[Job], execution: Execution) -> Iterator[tuple[int, workers.Outcome]]:
+    if execution.scheduler is not None:
+        return workers.on_cluster(jobs, execution.scheduler, execution.threads or 1)
+    processes = max(1, min(execution.processes or cores(), len(jobs)))
+    return workers.on_this_machine(jobs, processes, execution.threads or max(1, cores() // processes))
 
 
 class _Notices:

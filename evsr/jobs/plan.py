@@ -3,7 +3,6 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -54,7 +53,7 @@ def plan(template: Job, inputs: Sequence[str], folder: str) -> tuple[list[Job], 
     skipped = []
     for source, relative in dict(find_files(inputs, outside=folder)).items():
         if _recognised(source, template):
-            target = str(folder / relative.with_suffix(_extension(template, relative)))
+            target = str(folder / relative.with_suffix(template.output.extension(template, relative.suffix)))
             claims[target].append(replace(template, source=source, target=target))
         else:
             skipped.append(source)
@@ -72,20 +71,6 @@ def plan(template: Job, inputs: Sequence[str], folder: str) -> tuple[list[Job], 
 
 def _raise(error: OSError) -> None:
     raise error
-
-
-def _extension(template: Job, relative: Path) -> str:
-    """As `--to` says, or else the input's own if evsr writes that."""
-    word = f".{(template.format or '').lower().removeprefix('.')}"
-    if template.command == "count-map":
-        return word
-    if template.format is not None:
-        extensions = table.named(word).extensions
-        return word if word in extensions else extensions[0]
-    with suppress(UsageError):
-        table.for_output(relative.name)
-        return relative.suffix
-    return ".h5"
 
 
 def _recognised(source: str, template: Job) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 from evsr.errors import DataError, notice
 from evsr.events import Events, Stream, check_size
 from evsr.metrics.rates import BIN_US, RateDifference
+from evsr.metrics.results import Comparison
 from evsr.runtime.jit import kernel
 
 _TIME_SCALES_US = (1e3, 1e4, 1e5)
@@ -45,7 +46,7 @@ _SUMS = np.dtype(
 )
 
 
-def compare(truth: Stream, candidate: Stream, bin_us: int = BIN_US) -> dict[str, Any]:
+def compare(truth: Stream, candidate: Stream, bin_us: int = BIN_US) -> Comparison:
     """Event counts and five distances, from one pass over each stream. A distance is None if undefined.
 
     - `dfrf_percent`: see `dfrf`.
@@ -69,12 +70,14 @@ def compare(truth: Stream, candidate: Stream, bin_us: int = BIN_US) -> dict[str,
         b = b[used_b:] if used_b < len(b) else next(candidates)
     rates.tell_if_apart(truth, candidate)
     voxels = (rates.last_us // _VOXEL_US - rates.first_us // _VOXEL_US) * int(sums[0]["active_pixels"])
+    error, cosine = _van_rossum(sums[0])
     return {
         "truth_events": rates.reference_events,
         "candidate_events": rates.candidate_events,
         "dfrf_percent": rates.percent(),
         "count_map_rmse": math.sqrt(sums[0]["count"] / len(cells)),
-        **_van_rossum(sums[0]),
+        "van_rossum_error": error,
+        "van_rossum_cosine": cosine,
         "iccv_rmse": math.sqrt(sums[0]["voxel"] / voxels) if voxels else None,
     }
 
@@ -102,7 +105,8 @@ def _check_same_scale(truth: Stream, candidate: Stream) -> None:
     notice(f"{sizes}; compared them from the top left corner")
 
 
-def _van_rossum(sums: np.void) -> dict[str, float | None]:
+def _van_rossum(sums: np.void) -> tuple[float | None, float | None]:
+    """The error and the cosine."""
     truth, candidate, difference = sums["truth"], sums["candidate"], sums["difference"].clip(0)
     error = cosine = None
     if truth.all():
@@ -110,7 +114,7 @@ def _van_rossum(sums: np.void) -> dict[str, float | None]:
         if candidate.all():
             cosines = (truth + candidate - difference) / (2 * np.sqrt(truth * candidate))
             cosine = float(cosines.clip(0, 1).mean())
-    return {"van_rossum_error": error, "van_rossum_cosine": cosine}
+    return error, cosine
 
 
 @kernel

@@ -8,7 +8,7 @@ import numpy as np
 
 from evsr.errors import DataError, notice
 from evsr.events import MAX_TIME_US, Stream, checked_duration
-from evsr.metrics.bins import Bins
+from evsr.metrics.histogram import Histogram
 
 BIN_US = 500
 
@@ -30,13 +30,15 @@ class RateDifference:
     stretch of bins.
     """
 
-    def __init__(self, bin_us: int = BIN_US, watch: Callable[[Bins, Bins], None] | None = None) -> None:
+    def __init__(
+        self, bin_us: int = BIN_US, watch: Callable[[Histogram, Histogram], None] | None = None
+    ) -> None:
         self.bin_us = checked_duration(bin_us, "the bin")
         self.reference_events = self.candidate_events = 0
         self.first_us = self.last_us = 0
         """The reference's span so far."""
         self._watch = watch
-        self._reference = self._candidate = Bins.empty()
+        self._reference = self._candidate = Histogram.empty()
         self._shared = False  # Whether any candidate event lies in the reference's span.
         self._candidate_last_us = -MAX_TIME_US
         self._ahead: deque[np.ndarray] = deque()  # Candidate times that count only if the reference goes on.
@@ -49,7 +51,7 @@ class RateDifference:
                 self.first_us = int(t[0])
             self.last_us = int(t[-1])
             self.reference_events += len(t)
-            self._reference = self._reference.then(Bins.count(t, self.first_us, self.bin_us))
+            self._reference = self._reference.then(Histogram.count(t, self.first_us, self.bin_us))
             self._advance()
 
     def add_candidate(self, t: np.ndarray) -> None:
@@ -112,7 +114,9 @@ class RateDifference:
             while self._ahead and self._ahead[0][0] <= self.last_us:
                 t = self._ahead.popleft()
                 start, stop = t.searchsorted(self.first_us), t.searchsorted(self.last_us, "right")
-                self._candidate = self._candidate.then(Bins.count(t[start:stop], self.first_us, self.bin_us))
+                self._candidate = self._candidate.then(
+                    Histogram.count(t[start:stop], self.first_us, self.bin_us)
+                )
                 self._shared |= bool(start < stop)
                 if stop < len(t):
                     self._ahead.appendleft(t[stop:])
@@ -129,7 +133,7 @@ class RateDifference:
             if self._watch:
                 self._watch(reference, candidate)
 
-    def _sums_with(self, reference: Bins, candidate: Bins) -> tuple[int, int, int]:
+    def _sums_with(self, reference: Histogram, candidate: Histogram) -> tuple[int, int, int]:
         """Σ reference², Σ reference·candidate and Σ candidate², over the settled bins and these."""
         # No sum exceeds the larger total squared; past int64, Python's integers take over.
         exact = np.int64 if max(self.reference_events, self.candidate_events) < 3e9 else object

@@ -1,17 +1,16 @@
 """What `info` says about the events of a recording."""
 
-from typing import Any
-
 import numpy as np
 
 from evsr.events import Stream
-from evsr.metrics.bins import Bins
+from evsr.metrics.histogram import Histogram
 from evsr.metrics.pixels import PixelCounts
+from evsr.metrics.results import Summary
 
 PEAK_BIN_US = 1000
 
 
-def summarise(stream: Stream) -> dict[str, Any]:
+def summarise(stream: Stream) -> Summary:
     """Counts, times, rates and hot pixels, from one pass.
 
     Times are None without events, and rates are None without a duration. The peak rate is that of the
@@ -19,13 +18,13 @@ def summarise(stream: Stream) -> dict[str, Any]:
     """
     pixels = PixelCounts(stream.width, stream.height)
     events = on_events = peak_events = first_us = last_us = 0
-    bins = Bins.empty()
+    bins = Histogram.empty()
     for chunk in stream:
         first_us, last_us = first_us if events else int(chunk.t[0]), int(chunk.t[-1])
         events += len(chunk)
         on_events += int(np.count_nonzero(chunk.p))
         pixels.add(chunk)
-        bins = bins.then(Bins.count(chunk.t, first_us, PEAK_BIN_US))
+        bins = bins.then(Histogram.count(chunk.t, first_us, PEAK_BIN_US))
         peak_events = max(peak_events, int(bins.values.max()))
         _, bins = bins.split(bins.index[-1])
     duration_us = last_us - first_us

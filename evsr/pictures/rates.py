@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image
 
 from evsr.events import Stream
-from evsr.metrics.bins import Bins
+from evsr.metrics.histogram import Histogram
 from evsr.metrics.rates import BIN_US, RateDifference
 from evsr.pictures import style
 from evsr.pictures.figure import ink, new_figure, to_image
@@ -36,7 +36,7 @@ class Curves:
         self.width = 1
         self._sums = np.zeros((5, _COLUMNS))  # Of r, c, r², rc and c², for bin counts r and c.
 
-    def add(self, reference: Bins, candidate: Bins) -> None:
+    def add(self, reference: Histogram, candidate: Histogram) -> None:
         r, c = reference.values.astype(float), candidate.values.astype(float)
         last = max(int(bins.index[-1]) for bins in (reference, candidate) if len(bins))
         while last >= self.width * _COLUMNS:

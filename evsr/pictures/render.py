@@ -5,7 +5,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from evsr.choices import VIEWS
+from evsr.choices import VIEWS, View
 from evsr.errors import UsageError
 from evsr.events import Stream, checked_duration
 from evsr.pictures import frames
@@ -21,7 +21,7 @@ def render(
     streams: Stream | Sequence[Stream],
     path: Destination,
     *,
-    view: str = "frames",
+    view: View = "frames",
     window_us: int | None = None,
     labels: Sequence[str] | None = None,
     fps: float = 25,
@@ -55,7 +55,7 @@ def _names(streams: Sequence[Stream]) -> list[str]:
 
 
 def _images(
-    streams: Sequence[Stream], labels: Sequence[str], kind: str, view: str, window_us: int | None
+    streams: Sequence[Stream], labels: Sequence[str], kind: str, view: View, window_us: int | None
 ) -> Iterator[Image.Image]:
     timeline = Timeline([rereadable(stream) for stream in streams], labels)
     if view == "xyt":

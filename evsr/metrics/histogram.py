@@ -11,18 +11,18 @@ _DENSE_EVENTS_PER_BIN = 16
 
 
 @dataclass(frozen=True)
-class Bins:
+class Histogram:
     """Integer `values` of the bins numbered `index`, which strictly increases. Other bins hold zero."""
 
     index: np.ndarray
     values: np.ndarray
 
     @classmethod
-    def empty(cls) -> Bins:
+    def empty(cls) -> Histogram:
         return cls(np.empty(0, np.int64), np.empty(0, np.int64))
 
     @classmethod
-    def count(cls, t: np.ndarray, origin_us: int, bin_us: int) -> Bins:
+    def count(cls, t: np.ndarray, origin_us: int, bin_us: int) -> Histogram:
         """Count sorted timestamps on the grid whose bin 0 starts at `origin_us`."""
         if not len(t):
             return cls.empty()
@@ -39,19 +39,19 @@ class Bins:
     def __len__(self) -> int:
         return len(self.index)
 
-    def then(self, later: Bins) -> Bins:
+    def then(self, later: Histogram) -> Histogram:
         """Append bins that start at or after the last of these."""
         if not len(self) or not len(later):
             return self if len(self) else later
         shared = int(self.index[-1] == later.index[0])
         values = np.concatenate([self.values, later.values[shared:]])
         values[len(self) - 1] += shared * later.values[0]
-        return Bins(np.concatenate([self.index, later.index[shared:]]), values)
+        return Histogram(np.concatenate([self.index, later.index[shared:]]), values)
 
-    def split(self, index: int) -> tuple[Bins, Bins]:
+    def split(self, index: int) -> tuple[Histogram, Histogram]:
         """The bins before `index`, and the rest."""
         at = self.index.searchsorted(index)
-        return Bins(self.index[:at], self.values[:at]), Bins(self.index[at:], self.values[at:])
+        return Histogram(self.index[:at], self.values[:at]), Histogram(self.index[at:], self.values[at:])
 
     def at(self, index: np.ndarray) -> np.ndarray:
         """The values of the bins numbered `index`."""
