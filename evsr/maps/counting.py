@@ -13,7 +13,7 @@ import numpy as np
 from evsr.choices import MAP_METHODS
 from evsr.errors import DataError, UsageError
 from evsr.events import CHUNK_EVENTS, Events, Stream, check_size, checked_duration
-from evsr.spatial.li2019.map_method import MapMethod
+from evsr.spatial.li2019 import MapMethod, enlarge_counts
 from evsr.spatial.options import checked_scale, method_and_model
 from evsr.windows import windows
 
@@ -59,7 +59,7 @@ class CountMaps:
                 yield CountMap(due_us, due_us + self.window_us, nothing, True)
                 due_us += self.window_us
             due_us = each.stop_us
-            yield each if self.method is None else replace(each, counts=self.method.enlarged(each.counts))
+            yield replace(each, counts=enlarge_counts(each.counts, self.method)) if self.method else each
 
     def to_array(self) -> np.ndarray:
         """Load every map, as (windows, 2, height, width)."""

@@ -11,8 +11,7 @@ from evsr.checks import checked_seed, either
 from evsr.choices import MAP_METHODS, METHODS
 from evsr.errors import UsageError, notice
 from evsr.events import Events, Stream, check_size
-from evsr.spatial.li2019.map_method import MapMethod
-from evsr.spatial.li2019.two_stage import TwoStage
+from evsr.spatial import li2019
 from evsr.spatial.options import checked_scale, method_and_model
 
 MAX_GAIN = 256
@@ -45,9 +44,11 @@ def upscale_spatial(
     step |= {"seed": seed} | ({"model": loaded.digest} if loaded else {})
 
     if method in MAP_METHODS:
-        paper = TwoStage.checked(MapMethod.named(method, scale, loaded), window_us, bin_us, kernel)
-        step |= paper.parameters()
-        return stream.derive(lambda: paper.upscale(stream, ratio, seed), step, size=size, gain=ratio)
+        paper = li2019.Parameters.checked(
+            li2019.MapMethod.named(method, scale, loaded), window_us, bin_us, kernel
+        )
+        step |= paper.recorded()
+        return stream.derive(lambda: li2019.upscale(stream, paper, ratio, seed), step, size=size, gain=ratio)
 
     unused = {"--window": window_us, "--bin": bin_us, "--kernel": kernel}
 

@@ -1,10 +1,10 @@
-"""Stage 1 of Li, Li and Shi (2019): how many events each new pixel gets."""
+"""Section 2.2.1, which is stage 1, step 2: how many events each new pixel gets."""
 
 import numpy as np
 
 from evsr.runtime.jit import kernel
 from evsr.spatial.li2019 import bicubic, sparse_coding
-from evsr.spatial.li2019.map_method import MapMethod
+from evsr.spatial.li2019.parameters import MapMethod
 from evsr.spatial.li2019.sparse_maps import SparseMaps
 
 

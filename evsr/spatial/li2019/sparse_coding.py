@@ -34,6 +34,15 @@ class _Memo(NamedTuple):
     detail: np.ndarray
 
 
+class _Workspace(NamedTuple):
+    band: np.ndarray
+    patch: _Patch
+    code: Code
+    memo: _Memo
+    visits: np.ndarray
+    """How many patches have added to each pixel's sums."""
+
+
 def block_values(maps: SparseMaps, dictionary: Dictionary, penalty: float = PENALTY) -> np.ndarray:
     """The new pixels inside each of the maps' pixels, (pixels, scale²), up to a factor per block."""
     inputs, atoms = dictionary.projection.shape
@@ -44,9 +53,8 @@ def block_values(maps: SparseMaps, dictionary: Dictionary, penalty: float = PENA
     memo = _Memo(np.zeros((slots, inputs), np.uint32), np.zeros((slots, outputs), np.float32))
     sums, visits = np.zeros((len(maps.row), outputs // _PIXELS)), np.zeros(len(maps.row), np.uint8)
     centres = maps.surroundings(SIDE // 2, SIDE - 1)
-    _code_patches(
-        maps, centres, maps.new_band(), dictionary, penalty, patch, Code.empty(atoms), memo, sums, visits
-    )
+    workspace = _Workspace(maps.new_band(), patch, Code.empty(atoms), memo, visits)
+    _code_patches(maps, centres, dictionary, penalty, workspace, sums)
     return sums
 
 
@@ -54,15 +62,12 @@ def block_values(maps: SparseMaps, dictionary: Dictionary, penalty: float = PENA
 def _code_patches(
     maps: SparseMaps,
     centres: SparseMaps,
-    band: np.ndarray,
     dictionary: Dictionary,
     penalty: float,
-    patch: _Patch,
-    code: Code,
-    memo: _Memo,
+    workspace: _Workspace,
     sums: np.ndarray,
-    visits: np.ndarray,
 ) -> None:
+    band, patch, code, memo, visits = workspace
     first = last = np.int64(0)
     for centre in range(len(centres.row)):
         row = np.int64(centres.row[centre])

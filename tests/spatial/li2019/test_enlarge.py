@@ -5,13 +5,13 @@ from PIL import Image
 from evsr.choices import MAP_METHODS
 from evsr.maps.counting import count_map
 from evsr.spatial import downscale
-from evsr.spatial.li2019.map_method import MapMethod
+from evsr.spatial.li2019 import MapMethod, enlarge_counts
 from evsr.training.scenes import opposite_movers
 from evsr.training.simulator import TYPICAL, record
 
 
 def enlarged(counts, method, scale):
-    return MapMethod.named(method, scale, None).enlarged(counts)
+    return enlarge_counts(counts, MapMethod.named(method, scale, None))
 
 
 @pytest.mark.parametrize("scale", range(2, 9))

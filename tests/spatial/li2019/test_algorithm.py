@@ -7,7 +7,7 @@ from scipy import stats
 from evsr.choices import MAP_METHODS
 from evsr.runtime.threads import set_threads
 from evsr.spatial import upscale_spatial
-from evsr.spatial.li2019.two_stage import MAX_WINDOW_OUTPUT
+from evsr.spatial.li2019.windowing import MAX_WINDOW_OUTPUT
 from tests.streams import array_of, random_events, stream_of
 
 SIZE = (61, 37)
