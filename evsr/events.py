@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from evsr.errors import UsageError
+from evsr.layouts import FileLayout
 
 MAX_SIDE = 32_767
 MAX_PIXELS = 1 << 27
@@ -106,6 +108,14 @@ class Stream:
 
     once: bool = False
     """Whether this comes from a pipe."""
+    path: Path | None = field(default=None, repr=False)
+    """The input's absolute path, if it is a file."""
+    size_assumed: bool = False
+    """Whether the size is only the extent of the events, so that the sensor may be larger."""
+    layout: FileLayout | None = field(default=None, repr=False)
+    """What to give a writer for a file like the input. None if evsr cannot write one."""
+    indexed_us: Callable[[], tuple[int, int] | None] = field(default=lambda: None, repr=False)
+    """The span of the input's time index, if it has one; known once the first chunk has arrived."""
 
     def __post_init__(self) -> None:
         check_size(self.width, self.height)

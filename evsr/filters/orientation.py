@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from evsr.errors import DataError
 from evsr.events import Events, Stream
 
 
@@ -10,6 +11,10 @@ def orient(stream: Stream, *, flip_x: bool, flip_y: bool, transpose: bool, inver
     chosen = {"flip_x": flip_x, "flip_y": flip_y, "transpose": transpose, "invert_polarity": invert_polarity}
     if not any(chosen.values()):
         return stream
+    if stream.size_assumed and (flip_x or flip_y):
+        raise DataError(
+            f"{stream.name}: a flip needs the sensor's size, which is not stored; give --sensor WxH"
+        )
 
     def turn(events: Events) -> Events:
         x = stream.width - 1 - events.x if flip_x else events.x

@@ -11,12 +11,14 @@ import io
 import json
 import os
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from evsr.errors import DataError, notice
 from evsr.events import CHUNK_EVENTS, Events, Stream
+from evsr.layouts import FileLayout
 from evsr.version import __version__
 
 if TYPE_CHECKING:
@@ -39,13 +41,16 @@ class Source:
         self._told: set[str] = set()
         self.left_out: dict[str, int] = {}
         """What the latest pass has met besides events, by plural noun, where no header lists it."""
+        self.dropped = False
+        """Whether `--salvage` has left anything out."""
         self.is_pipe = name is not None and (name == "-" or not os.path.isfile(name))
         if name is None:
             return
         if not self.is_pipe:
-            self.path, self.size = Path(name), os.path.getsize(name)
-            with self.open() as file:
+            with open(name, "rb") as file:
+                self._identity = _identity(os.fstat(file.fileno()))
                 self.head = file.read(HEAD_BYTES)
+            self.path, self.size = Path(name).absolute(), self._identity[0]
         else:
             self._pipe = io.FileIO(0, closefd=False) if name == "-" else io.FileIO(name)
             while len(self.head) < HEAD_BYTES and (more := self._pipe.read(HEAD_BYTES - len(self.head))):
@@ -54,11 +59,23 @@ class Source:
     def open(self) -> io.BufferedReader:
         """Open at the first byte. A pipe opens once and cannot seek."""
         if self.path is not None:
+            self.check_unchanged()
             return self.path.open("rb")
         if self._pipe is None:
             raise self.error("a pipe can be read only once; save it to a file first")
         pipe, self._pipe = self._pipe, None
         return io.BufferedReader(Replay(self.head, pipe))
+
+    def check_unchanged(self) -> None:
+        """Fail unless the path still leads to the file whose header was read, as it was then."""
+        if self.path is None:
+            return
+        with suppress(FileNotFoundError):
+            if _identity(self.path.stat()) == self._identity:
+                return
+        raise self.error(
+            "was changed, replaced or removed after it was opened; read it again once it is whole"
+        )
 
     def passes(self, file: io.BufferedReader) -> Callable[[], io.BufferedReader]:
         """Take over `file`, just past its header, and return what opens it there for each pass."""
@@ -84,6 +101,15 @@ class Source:
         if message not in self._told:
             self._told.add(message)
             notice(f"{self.name}: {message}")
+
+    def salvaged(self, message: str) -> None:
+        """Report what `--salvage` dropped."""
+        self.dropped = True
+        self.notice(message)
+
+
+def _identity(status: os.stat_result) -> tuple[int, ...]:
+    return status.st_size, status.st_mtime_ns, status.st_dev, status.st_ino
 
 
 class Replay(io.RawIOBase):
@@ -117,6 +143,10 @@ class ReadOptions:
     salvage: bool = False
     chunk_size: int = CHUNK_EVENTS
     """Roughly how many events to decode at a time."""
+    extent: tuple[int, int] | None = None
+    """The size to assume if the file stores none, in place of its own extent. A data set shares one."""
+    detected: bool = False
+    """Whether `format` was found from the file, not named by the user."""
 
 
 @dataclass(frozen=True)
@@ -139,6 +169,12 @@ class Recording:
     steps: tuple[dict[str, Any], ...] = ()
     """The steps recorded in a file that evsr wrote."""
     attachments: Any = field(default=None, repr=False)
+    layout: FileLayout | None = None
+    """How to write a file like this one, if evsr can."""
+    indexed_us: tuple[int, int] | None = None
+    """The times of the first and last entries of an index such as DSEC's."""
+    assumed_unit: str | None = None
+    """The time unit, if nothing states it. The events must then be plausible."""
 
 
 @dataclass(frozen=True)
@@ -159,8 +195,8 @@ class Target:
 
 @dataclass(frozen=True)
 class WriteOptions:
-    format: str
-    """The name of the table row in use."""
+    layout: FileLayout
+    """Its `format` is the name of the table row in use."""
     compression: str | None = None
 
 

@@ -61,6 +61,10 @@ def open_stream(origin: str | os.PathLike[str] | np.ndarray, options: ReadOption
         report=ChainMap(reader.report),
         attachments=attachments and replace(attachments, span=reader.span),
         once=source.is_pipe,
+        path=source.path,
+        size_assumed=not (options.sensor or recording.size),
+        layout=recording.layout,
+        indexed_us=reader.indexed_us,
     )
 
 
@@ -80,7 +84,7 @@ def _open(origin: str | os.PathLike[str] | np.ndarray, options: ReadOptions) -> 
         if getattr(options, option) is not None and option not in row.takes:
             source.notice(f"ignored --{option.replace('_', '-')}, which does not apply to {row.name}")
     try:
-        return source, row.load().read(source, replace(options, format=row.name))
+        return source, row.load().read(source, replace(options, format=row.name, detected=not options.format))
     except DamageError as error:
         raise (error if options.salvage else _with_advice(error)) from None
 
@@ -97,12 +101,12 @@ class _Reader:
         self._salvage = options.salvage
         self._first_us: int | None = None
         self.report: dict[str, Any] = {"format": recording.format, "other_streams": list(recording.others)}
-        self.size = options.sensor or recording.size or self._extent()
+        self.size = options.sensor or recording.size or options.extent or self._extent()
         try:
             check_size(*self.size)
         except UsageError as error:
             raise source.error(f"{error}, with --sensor") from None
-        if not (options.sensor or recording.size):
+        if not (options.sensor or recording.size or options.extent):
             source.notice(
                 "no sensor size is stored; assumed {}x{} from the events (--sensor sets it)".format(
                     *self.size
@@ -114,6 +118,8 @@ class _Reader:
         head = next(chunks, None)
         if head is None:
             self._end_pass()
+            if self._source.dropped:
+                raise self._source.error("--salvage found no sound event in it; check the reading options")
             return
         self._first_us = int(head.t[0])
         start_us, stop_us, shift_us = self.span()
@@ -135,7 +141,7 @@ class _Reader:
         if late := self.report["late_events"]:
             self._source.notice(f"put {late:,} late events in order")
         if outside := self.report["outside_events"]:
-            self._source.notice("dropped {:,} events outside the {}x{} sensor".format(outside, *self.size))
+            self._source.salvaged("dropped {:,} events outside the {}x{} sensor".format(outside, *self.size))
 
     def span(self) -> tuple[int, int, int]:
         """The range to keep, on the file's clock, and what to add to its times."""
@@ -148,6 +154,14 @@ class _Reader:
         if self._timing.start_us is None or self._first_us is None:
             return None
         return self._first_us + self._timing.start_us + self.span()[2]
+
+    def indexed_us(self) -> tuple[int, int] | None:
+        if self._recording.indexed_us is None:
+            return None
+        (first_us, last_us), (start_us, stop_us, shift_us) = self._recording.indexed_us, self.span()
+        return (max(first_us, start_us) if shift_us else first_us) + shift_us, min(
+            last_us, stop_us
+        ) + shift_us
 
     def _sought(self, start_us: int) -> Iterator[Events]:
         try:
@@ -176,7 +190,7 @@ class _Reader:
     def _decoded(self, from_us: int | None) -> Iterator[Events]:
         count = 0
         try:
-            for chunk in self._recording.chunks(from_us):
+            for chunk in self._unchanged(from_us):
                 count += len(chunk)
                 if len(chunk):
                     yield chunk
@@ -184,7 +198,22 @@ class _Reader:
             if not self._salvage:
                 raise _with_advice(error) from None
             problem = str(error).removeprefix(f"{self._source.name}: ")
-            self._source.notice(f"{problem}; salvaged the {count:,} events before that and dropped the rest")
+            self._source.salvaged(
+                f"{problem}; salvaged the {count:,} events before that and dropped the rest"
+            )
+
+    def _unchanged(self, from_us: int | None) -> Iterator[Events]:
+        """The file's chunks. If it has changed, that is the error, whatever else it led to."""
+        check = self._source.check_unchanged
+        check()
+        try:
+            for chunk in self._recording.chunks(from_us):
+                check()
+                yield chunk
+        except (DataError, OSError):
+            check()
+            raise
+        check()
 
     def _on_sensor(self, chunks: Iterator[Events]) -> Iterator[Events]:
         width, height = self.size

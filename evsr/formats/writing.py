@@ -9,14 +9,15 @@ from evsr.errors import UsageError, notice
 from evsr.events import Stream
 from evsr.formats import table
 from evsr.formats.base import Target, WriteOptions
+from evsr.layouts import FileLayout
 from evsr.runtime.atomic import atomic, refuse_overlap
 
 _TEXT_MODULE = "text"
 
 
-def check_output(name: str, format: str | None, compression: str | None) -> table.Format:
+def check_output(name: str, format: str | FileLayout | None, compression: str | None) -> table.Format:
     """Choose the format, and refuse what can be refused without any data."""
-    row = table.for_output(name, format)
+    row = table.for_output(name, format.format if isinstance(format, FileLayout) else format)
     if compression not in (None, *row.compressions):
         choices = ", ".join(row.compressions)
         raise UsageError(
@@ -30,11 +31,12 @@ def check_output(name: str, format: str | None, compression: str | None) -> tabl
     return row
 
 
-def write_stream(stream: Stream, name: str, format: str | None, compression: str | None) -> None:
+def write_stream(stream: Stream, name: str, format: str | FileLayout | None, compression: str | None) -> None:
     row = check_output(name, format, compression)
-    refuse_overlap([stream.name], [name])
+    refuse_overlap([str(stream.path)] if stream.path else [], [name])
+    layout = format if isinstance(format, FileLayout) else FileLayout(row.name)
     with _opened(name) as target:
-        row.load().write(stream, target, WriteOptions(row.name, compression))
+        row.load().write(stream, target, WriteOptions(layout, compression))
     kept = stream.report.pop("kept_streams", ())
     if left_out := [other for other in stream.report.get("other_streams", ()) if other not in kept]:
         notice(f"{stream.name}: left out {', '.join(left_out)}")

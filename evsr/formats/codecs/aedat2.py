@@ -21,6 +21,7 @@ from evsr.formats.shared.binary.jaer_chips import (
     fits_dvs128,
 )
 from evsr.formats.shared.binary.limits import fit_to_clock, refuse_misread_gaps, refuse_size
+from evsr.layouts import FileLayout
 
 _RECORDS = {
     "1.0": np.dtype([("address", ">u2"), ("t", ">u4")]),
@@ -55,6 +56,7 @@ def read(source: Source, options: ReadOptions) -> Recording:
         header.size("evsr size: ", "evsr size: [0-9]+x") or chip.size,
         header.total(record.itemsize),
         steps=header.steps(),
+        layout=FileLayout("aedat2", chip=chip.name) if version == "2.0" else None,
     )
 
 
@@ -101,7 +103,7 @@ def _decode(
 
 
 def _count_others(addresses: np.ndarray, chip: Chip) -> dict[str, int]:
-    if chip is DVS128:
+    if chip.other_bits == DVS128.other_bits:
         return {"triggers": len(addresses)}
     samples = addresses[addresses >> 31 == 1]
     imu = int(np.count_nonzero(samples >> 10 & 3 == 3))
@@ -110,7 +112,7 @@ def _count_others(addresses: np.ndarray, chip: Chip) -> dict[str, int]:
 
 def write(stream: Stream, target: Target, options: WriteOptions) -> None:
     refuse_size(stream, target, "AEDAT 2.0", *DVS1280.size)
-    chip = chip_holding((stream.width, stream.height))
+    chip = chip_holding((stream.width, stream.height), options.layout.chip)
     offset_us, blocks = fit_to_clock(stream, 32)
     lines = [
         "#!AER-DAT2.0",

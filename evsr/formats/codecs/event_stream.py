@@ -13,6 +13,7 @@ import numpy as np
 from evsr.events import CHUNK_EVENTS, Events, Stream
 from evsr.formats.base import ReadOptions, Recording, Source, Target, WriteOptions
 from evsr.formats.shared.binary.limits import USE_ANOTHER
+from evsr.layouts import FileLayout
 from evsr.runtime.jit import loop
 from evsr.windows import batches
 
@@ -43,6 +44,7 @@ def read(source: Source, options: ReadOptions) -> Recording:
         lambda _: _decode(source, source.open(), height, block_bytes),
         (width, height),
         total,
+        layout=FileLayout("es"),
     )
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from evsr.events import CHUNK_EVENTS, Events, Stream
 from evsr.formats.base import ReadOptions, Recording, Source, Target, WriteOptions, records
 from evsr.formats.shared.binary.limits import USE_ANOTHER, refuse_size
+from evsr.layouts import FileLayout
 from evsr.windows import batches
 
 _RECORD = np.dtype([("x", "u1"), ("rest", ">u4")])
@@ -17,7 +18,9 @@ _OVERFLOW_US = 1 << 13  # The period of the camera's own clock, which the datase
 
 def read(source: Source, options: ReadOptions) -> Recording:
     total = None if source.size is None else source.size // _RECORD.itemsize
-    return Recording("N-MNIST", lambda _: _decode(source, options.chunk_size), total=total)
+    return Recording(
+        "N-MNIST", lambda _: _decode(source, options.chunk_size), total=total, layout=FileLayout("nmnist")
+    )
 
 
 def _decode(source: Source, count: int) -> Iterator[Events]:

@@ -42,7 +42,7 @@ def decode(library: str, source: Source, channel: Channel, expected: int | None)
         "-c",
         program,
         library,
-        source.name,
+        str(source.path),
         str(channel.number),
         channel.camera,
         channel.name,

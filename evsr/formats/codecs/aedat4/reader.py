@@ -14,6 +14,7 @@ from evsr.formats.codecs.aedat4.compression import MAX_PACKET_BYTES, decompress
 from evsr.formats.codecs.aedat4.header import MAGIC, NO_TABLE, Channel, Header, read_header
 from evsr.formats.codecs.aedat4.packets import Packet
 from evsr.formats.ordering import LATE_US, only_strays
+from evsr.layouts import FileLayout
 from evsr.runtime.threads import ordered_map
 
 _PACKED_EVENT_BYTES = 8  # Roughly, under LZ4.
@@ -34,7 +35,14 @@ def read(source: Source, options: ReadOptions) -> Recording:
         attachments = Attachments(source, events, own, kept, file.header.compression, options.salvage, raw)
     total = file.count(events)
     return Recording(
-        "AEDAT 4.0", file.chunks, events.size, total, (*described.values(),), events.steps, attachments
+        "AEDAT 4.0",
+        file.chunks,
+        events.size,
+        total,
+        (*described.values(),),
+        events.steps,
+        attachments,
+        FileLayout("aedat4"),
     )
 
 
@@ -188,7 +196,7 @@ class _File:
                 yield from chunks
         finally:
             if dropped:
-                self._source.notice(f"dropped {dropped:,} corrupt packets of events")
+                self._source.salvaged(f"dropped {dropped:,} corrupt packets of events")
 
     def _decode(self, group: list[Packet]) -> tuple[Iterable[Events], list[int]]:
         """Return the events of the sound packets, and where the others are."""

@@ -91,7 +91,7 @@ def attribute(source: Source, node: h5py.HLObject, name: str) -> Any:
     if isinstance(kind, h5py.h5t.TypeStringID) and kind.is_variable_str():
         if stored.get_space().get_simple_extent_npoints() != 1:
             return None
-        with _CheckedText(source.name, name) as raw, h5py.File(raw) as file:
+        with _CheckedText(str(source.path), name) as raw, h5py.File(raw) as file:
             return file[node.name].attrs[name]
     is_plain = isinstance(kind, h5py.h5t.TypeIntegerID | h5py.h5t.TypeFloatID | h5py.h5t.TypeStringID)
     return node.attrs[name] if is_plain else None
@@ -121,12 +121,12 @@ def opened(source: Source, salvage: bool) -> Iterator[h5py.File]:
     with ExitStack() as stack:
         with failures(source):
             try:
-                file = h5py.File(source.name, **_CACHE)
+                file = h5py.File(source.path, **_CACHE)
             except OSError as error:
                 if "truncated file" not in str(error):
                     raise
                 if not salvage:
                     raise source.error("is shorter than its HDF5 header declares", DamageError) from None
-                file = h5py.File(stack.enter_context(_CutShort(source.name)), **_CACHE)
+                file = h5py.File(stack.enter_context(_CutShort(str(source.path))), **_CACHE)
         with file:
             yield file

@@ -26,8 +26,9 @@ from evsr.formats.shared.arrays import (
     read_rows,
     stored_size,
 )
-from evsr.formats.shared.arrays.notes import few
+from evsr.formats.shared.arrays.notes import UNIT_NOTES, few, stated_unit
 from evsr.formats.shared.columns import choice_of
+from evsr.layouts import FileLayout
 
 # A larger group holds frames or the like, and opening each would take seconds. `--stream` still enters it.
 _MOST_MEMBERS = 256
@@ -60,11 +61,26 @@ def read(source: Source, options: ReadOptions) -> Recording:
             table = Table(table.path, tuple(named))
         seeks = version is not None or any(basename(path) in _TIME_INDEXES for path in arrays)
         rows = _rows(source, options, file, table)
-        rows = replace(rows, seeks=seeks, usual_unit=unit, unit=unit if version else None)
+        rows = replace(
+            rows, seeks=seeks, usual_unit=unit, unit=unit if version else _unit(source, file, table)
+        )
         size = options.sensor or stored_size(source, options, *_size(source, file, arrays, table))
         steps = steps_of(_note(source, file, "", PROVENANCE))
     others = (*unopened, *left_out(arrays, table))
-    return Recording(f"HDF5 ({name})", read_rows(source, options, rows), size, rows.stored, others, steps)
+    reader = read_rows(source, options, rows)
+    index = arrays["ms_to_idx"].shape if name == "DSEC" else ()
+    is_standard = (reader.layout.spelled, reader.layout.unit) == ("txyp", unit) and len(table.arrays) == 4
+    return Recording(
+        f"HDF5 ({name})",
+        reader.chunks,
+        size,
+        rows.stored,
+        others,
+        steps,
+        layout=FileLayout(name.lower()) if is_standard and name in ("DSEC", "Monash") else None,
+        indexed_us=(rows.offset_us, rows.offset_us + 1000 * (index[0] - 1)) if any(index[:1]) else None,
+        assumed_unit=reader.layout.assumed_unit,
+    )
 
 
 def _layout(arrays: dict[str, Array], table: Table) -> tuple[str, str | None]:
@@ -132,6 +148,16 @@ def _note(source: Source, file: h5py.File, path: str, name: str) -> Any:
         if isinstance(inner, h5py.Dataset) and inner.size in range(1, _MAX_NOTE_VALUES + 1):
             return inner[()] if inner.dtype.kind in "iuf" else None
     return None
+
+
+def _unit(source: Source, file: h5py.File, table: Table) -> str | None:
+    """The time unit that an attribute states, on the times' dataset or on a group above it."""
+    own = table.time.array.path if table.time else table.path
+    names = ((path, name) for path in _upwards(own) for name in UNIT_NOTES)
+    # Higher up, a bare `unit` may be that of anything.
+    return stated_unit(
+        _note(source, file, path, name) for path, name in names if path in (own, table.path) or "_" in name
+    )
 
 
 def _offset_us(source: Source, file: h5py.File, table: Table) -> int:

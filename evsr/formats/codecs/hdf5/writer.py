@@ -51,14 +51,14 @@ def write(stream: Stream, target: Target, options: WriteOptions) -> None:
         size = {"width": stream.width, "height": stream.height}
         # Fixed-length text lies in the checksummed header; a Python string would not.
         run(_annotate, {**size, "evsr_format": FORMAT_VERSION, PROVENANCE: np.bytes_(provenance(stream))})
-        (_write_monash if options.format == "monash" else _write_dsec)(stream, target, run)
+        (_write_monash if options.layout.format == "monash" else _write_dsec)(stream, target, run)
 
 
 def _write_dsec(stream: Stream, target: Target, run: Callable[..., Any]) -> None:
     columns, index = run(_create, _DSEC), _Index(*run(_create, {"ms_to_idx": "<u8"}))
     source = batches(stream, _CHUNK)
     first = next(source, None)
-    offset_us = 0 if first is None else int(first.t[0])
+    offset_us, end_us = _indexed_us(stream, first)
     run(_store_offset, offset_us)
 
     def encoded(batch: Events) -> tuple[np.ndarray, list[bytes]]:
@@ -69,10 +69,19 @@ def _write_dsec(stream: Stream, target: Target, run: Callable[..., Any]) -> None
         run(_append, columns, chunks, len(t))
         for chunk in index.add(t):
             run(_append, [index.series], [chunk], _CHUNK)
-    for chunk, count in index.finish():
+    for chunk, count in index.finish(-((offset_us - end_us) // 1000)):
         run(_append, [index.series], [chunk], count)
     if index.stopped:
         notice(f"{target.name}: /ms_to_idx stops at {index.next_ms:,} ms, as the events span over 37 hours")
+
+
+def _indexed_us(stream: Stream, first: Events | None) -> tuple[int, int]:
+    """The offset, and how far the index must reach. Loaders ask for the windows that the input had."""
+    kept = stream.indexed_us()
+    start_us = (kept or (0, 0))[0] if first is None else int(first.t[0])
+    if kept is None or start_us - kept[0] >= _MAX_INDEX_MS * 1000:
+        return start_us, start_us
+    return min(start_us, kept[0]), kept[1]
 
 
 class _Index:
@@ -93,9 +102,10 @@ class _Index:
             self.events += len(within)
             self.stopped = len(within) < len(t)
 
-    def finish(self) -> Iterator[tuple[bytes, int]]:
-        """The closing entry, one past the last event, and the last chunk."""
-        yield from ((chunk, _CHUNK) for chunk in self._extend(np.empty(0, np.int64), self.next_ms + 1))
+    def finish(self, last_ms: int) -> Iterator[tuple[bytes, int]]:
+        """The entries after the last event, at least one and through `last_ms`, and the last chunk."""
+        stop_ms = max(self.next_ms, 0 if self.stopped else min(last_ms, _MAX_INDEX_MS)) + 1
+        yield from ((chunk, _CHUNK) for chunk in self._extend(np.empty(0, np.int64), stop_ms))
         if rest := self.next_ms % _CHUNK:
             yield encode(self._held[:rest], _CHUNK), rest
 

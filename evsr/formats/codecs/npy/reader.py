@@ -26,6 +26,8 @@ from evsr.formats.shared.arrays import (
     stored_size,
     table_of,
 )
+from evsr.formats.shared.arrays.notes import UNIT_NOTES, stated_unit
+from evsr.layouts import FileLayout
 
 _MAX_ITEM_BYTES = 256
 
@@ -64,7 +66,7 @@ def recording_of(array: np.ndarray, options: ReadOptions) -> Recording:
         return lambda: [column.take(run) for column in columns]
 
     rows = Rows(table, lambda: nullcontext(fetch), described.length)
-    return Recording("NumPy array", read_rows(source, options, rows), total=rows.stored)
+    return _recording("NumPy array", "npy", source, options, rows)
 
 
 def read(source: Source, options: ReadOptions) -> Recording:
@@ -78,40 +80,49 @@ def read(source: Source, options: ReadOptions) -> Recording:
         if not options.salvage:
             raise source.error(f"{problem}; save them as one, or read the first with --salvage")
         source.notice(f"{problem}; left them out")
-    return Recording("NumPy .npy", read_rows(source, options, rows), total=rows.stored)
+    return _recording("NumPy .npy", "npy", source, options, rows)
+
+
+def _recording(title: str, format: str, source: Source, options: ReadOptions, rows: Rows) -> Recording:
+    reader = read_rows(source, options, rows)
+    columns = rows.table.columns_as(reader.layout)
+    layout = None if columns is None else FileLayout(format, columns)
+    return Recording(
+        title, reader.chunks, total=rows.stored, layout=layout, assumed_unit=reader.layout.assumed_unit
+    )
 
 
 def _read_archive(source: Source, options: ReadOptions) -> Recording:
     from zipfile import ZipFile
 
     def open_member(path: str) -> IO[bytes]:
-        with ZipFile(source.name) as again:
+        with ZipFile(str(source.path)) as again:
             return again.open(f"{path}.npy")
 
     members: dict[str, _Stored] = {}
     notes = {}
-    with _failures(source, DataError), ZipFile(source.name) as archive:
+    with _failures(source, DataError), ZipFile(str(source.path)) as archive:
         for entry in archive.infolist():
             if entry.filename.endswith(".npy"):
                 path = entry.filename.removesuffix(".npy")
                 with archive.open(entry) as file:
                     members[path] = _header(path, file, entry.file_size)
                     array = members[path].array
-                    is_note = path in ("width", "height", PROVENANCE) and not array.dtype.hasobject
+                    is_note = (
+                        path in ("width", "height", PROVENANCE, *UNIT_NOTES) and not array.dtype.hasobject
+                    )
                     if is_note and math.prod(array.shape) == 1 and entry.file_size < MAX_HEADER_BYTES:
                         notes[path] = np.frombuffer(file.read(), array.dtype, 1)[0]
     arrays = {path: member.array for path, member in members.items()}
     _refuse_pickles(source, arrays)
     table = find_table(source, options, arrays)
-    unit = "us" if PROVENANCE in notes else None
+    unit = stated_unit(map(notes.get, UNIT_NOTES)) or ("us" if PROVENANCE in notes else None)
     rows = replace(_rows(source, table, members, open_member), unit=unit)
-    return Recording(
-        "NumPy .npz",
-        read_rows(source, options, rows),
-        stored_size(source, options, notes.get("width"), notes.get("height")),
-        rows.stored,
-        left_out(arrays, table),
-        steps_of(notes.get(PROVENANCE)),
+    return replace(
+        _recording("NumPy .npz", "npz", source, options, rows),
+        size=stored_size(source, options, notes.get("width"), notes.get("height")),
+        others=left_out(arrays, table),
+        steps=steps_of(notes.get(PROVENANCE)),
     )
 
 

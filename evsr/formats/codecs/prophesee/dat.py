@@ -11,6 +11,7 @@ from evsr.formats.ordering import LATE_US
 from evsr.formats.shared.binary.clock import Clock
 from evsr.formats.shared.binary.headers import Header, read_header
 from evsr.formats.shared.binary.limits import fit_to_clock, refuse_misread_gaps, refuse_size
+from evsr.layouts import FileLayout
 
 _EVENT_2D, _EVENT_CD, _TRIGGERS = b"\x00\x08", b"\x0c\x08", b"\x0e\x08"
 _SIDE_BITS = 14
@@ -39,6 +40,7 @@ def read(source: Source, options: ReadOptions) -> Recording:
         header.size("Width +", "Height +") or header.size("geometry +", "geometry +[0-9]+x"),
         header.total(8),
         steps=header.steps(),
+        layout=None if version in (0, 1) else FileLayout("dat"),
     )
 
 

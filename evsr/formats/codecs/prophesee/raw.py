@@ -10,6 +10,7 @@ from evsr.formats.codecs.prophesee import evt2, evt3
 from evsr.formats.codecs.prophesee.words import MOST_WRAPS
 from evsr.formats.shared.binary.headers import Header, read_header
 from evsr.formats.shared.binary.limits import USE_ANOTHER, fit_to_clock, refuse_size
+from evsr.layouts import FileLayout
 
 _VERSIONS = {"evt2": "2.0", "evt21": "2.1", "evt3": "3.0"}
 _BYTES_PER_EVENT = {"2.0": 4, "2.1": 6, "3.0": 5}
@@ -42,6 +43,7 @@ def read(source: Source, options: ReadOptions) -> Recording:
         _stated_size(header) or options.sensor or _sensor_size(header),
         header.total(_BYTES_PER_EVENT[version]),
         steps=header.steps(),
+        layout={"2.0": FileLayout("evt2"), "3.0": FileLayout("evt3")}.get(version),
     )
 
 
@@ -96,14 +98,14 @@ def _decode(
 
 
 def write(stream: Stream, target: Target, options: WriteOptions) -> None:
-    version = _VERSIONS[options.format]
+    version = _VERSIONS[options.layout.format]
     codec = evt3 if version == "3.0" else evt2
     refuse_size(stream, target, f"EVT {version}", _MAX_SIDE, _MAX_SIDE)
     clock_bits = codec.LOW_BITS + codec.HIGH_BITS
     offset_us, blocks = fit_to_clock(stream, clock_bits)
     lines = [
         f"evt {version}",
-        f"format {options.format.upper()};height={stream.height};width={stream.width}",
+        f"format {options.layout.format.upper()};height={stream.height};width={stream.width}",
         f"geometry {stream.width}x{stream.height}",
         f"t0 {offset_us}",
         f"evsr {provenance(stream)}",

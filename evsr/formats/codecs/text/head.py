@@ -22,7 +22,7 @@ _MAX_LINE = 1 << 14
 _COMMENT_RUN = re.compile(rf"(?:{COMMENT_START}[^\r\n]*+|\s++)*+".encode())
 _COMMENT_LABEL = re.compile(r"^[#%/ ]+([\w ]+: *)?")
 _GEOMETRY = re.compile(rb"geometry\W{1,3}(\d{1,9})[x, ]{1,3}(\d{1,9})")
-_SIZE_LINE = re.compile(r"\s*(\d{1,9})[\s,;]+(\d{1,9})[\s,;]*")
+_SIZE_LINE = re.compile(r"[ \t]*(\d{1,9})[ \t,;]+(\d{1,9})[ \t,;]*")
 _NUMBERED_COLUMNS = re.compile(r"0[,;\t ]1[,;\t ]2[,;\t ]3")  # pandas names them so.
 _SIDE = re.compile(r"@(\d{1,9})$")
 _NINE_DECIMALS = re.compile(r"-?\d{1,13}[.,]\d{9}")
@@ -41,6 +41,10 @@ class Head:
     row_bytes: float
     is_all: bool
     """Whether the file ends with `body`."""
+    above: str
+    """All before the first row, as a format string of the sensor's `width` and `height`."""
+    rows: list[list[str]]
+    """The sample's cells."""
 
 
 def read_head(source: Source, options: ReadOptions, file: io.BufferedReader) -> Head:
@@ -78,6 +82,8 @@ def read_head(source: Source, options: ReadOptions, file: io.BufferedReader) -> 
         1 + text.count(b"\n", 0, start) + text.count(b"\r", 0, start) - text.count(b"\r\n", 0, start),
         (len(text) - start + 1) / (len(raw) - first + 1),
         is_all,
+        _template(lines_of(text[:start]), names),
+        rows,
     )
 
 
@@ -189,6 +195,22 @@ def _size(comments: bytes, above: list[str], names: list[str]) -> tuple[int | No
         return int(sides[0][1]), int(sides[1][1])
     both = next(filter(None, map(_SIZE_LINE.fullmatch, above)), None) or _GEOMETRY.search(comments)
     return (int(both[1]), int(both[2])) if both else (None, None)
+
+
+def _template(above: list[str], names: list[str]) -> str:
+    """The lines above the table, with a field wherever `_size` finds a side."""
+    text = "".join(f"{line}\n" for line in above).replace("{", "{{").replace("}", "}}")
+    for role, field in ("x", "{width}"), ("y", "{height}"):
+        if (at := positions_of(names).get(role)) is not None:
+            text = text.replace(names[at], _SIDE.sub(f"@{field}", names[at]))
+
+    def fields(match: re.Match[str]) -> str:
+        around = text[match.start() : match.start(1)], text[match.end(1) : match.start(2)]
+        return f"{around[0]}{{width}}{around[1]}{{height}}{text[match.end(2) : match.end()]}"
+
+    for pattern in f"(?m)^{_SIZE_LINE.pattern}$", _GEOMETRY.pattern.decode():
+        text = re.sub(pattern, fields, text, count=1)
+    return text
 
 
 def _seconds_column(rows: list[list[str]], names: list[str]) -> dict[int, str]:

@@ -15,10 +15,12 @@ from evsr.formats.codecs.text.head import Head, read_head
 from evsr.formats.codecs.text.numbers import SKIPPED, parse
 from evsr.formats.shared.columns import POWERS, Layout, complaint, convert, decide
 from evsr.formats.shared.columns.conversion import Converted
+from evsr.layouts import Columns, FileLayout, TextStyle
 from evsr.runtime.threads import ordered_map
 
 _MAX_BLOCK_BYTES = 1 << 20
 _NOT_A_NUMBER = "1e99"  # Plain, and out of range for every column.
+_MOST_DECIMALS = 18
 _TIDY_ROLES = np.arange(4)
 _START_OF_A_ROW = re.compile(rb'[-+\d.,;|eE" \t]*')
 
@@ -50,7 +52,30 @@ def read(source: Source, options: ReadOptions) -> Recording:
     roles = np.array([order.index(at) if at in order else SKIPPED for at in range(len(head.clues.names))])
     reader = _Reader(source, options, head, layout, roles, source.passes(file))
     total = None if source.size is None else round(source.size / head.row_bytes)
-    return Recording("text" if head.dialect.separator == " " else "CSV", reader.chunks, head.size, total)
+    return Recording(
+        "text" if head.dialect.separator == " " else "CSV",
+        reader.chunks,
+        head.size,
+        total,
+        layout=_file_layout(head, layout),
+        assumed_unit=None if layout.unit == head.clues.usual_unit else layout.assumed_unit,
+    )
+
+
+def _file_layout(head: Head, layout: Layout) -> FileLayout | None:
+    """None for further columns, thousands marks and polarities in words, which evsr does not write."""
+    rows = [row for row in head.rows if len(row) == 4]
+    in_words = any(row[layout.order[3]].isalpha() for row in rows)
+    if len(head.clues.names) != 4 or head.dialect.thousands or in_words:
+        return None
+    times = [row[layout.order[0]] for row in rows]
+    fractions = ["".join(re.findall(r"[.,](\d*)$", time)) for time in times]
+    decimals = min(min(map(len, fractions), default=0), _MOST_DECIMALS)
+    if any(fractions) or layout.unit == "s":
+        decimals = max(decimals, 1)
+    style = TextStyle(head.above, head.dialect.separator, "," if "," in "".join(times) else ".", decimals)
+    format = {" ": "e2vid" if head.size else "txt", "\t": "tsv"}.get(style.separator, "csv")
+    return FileLayout(format, Columns(layout.spelled, layout.unit, layout.written_off), style)
 
 
 @dataclass(frozen=True)
@@ -81,7 +106,7 @@ class _Reader:
                 yield from self._sound(parsed, line)
                 dropped += parsed.bad
         if dropped:
-            self.source.notice(f"dropped {dropped:,} bad rows")
+            self.source.salvaged(f"dropped {dropped:,} bad rows")
 
     def _sound(self, parsed: _Parsed, line: int) -> Iterator[Events]:
         if parsed.bad and not self.options.salvage:

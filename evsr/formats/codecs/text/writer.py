@@ -6,84 +6,104 @@ import numpy as np
 
 from evsr.events import CHUNK_EVENTS, Events, Stream
 from evsr.formats.base import Target, WriteOptions
+from evsr.formats.shared.columns import POWERS
+from evsr.layouts import Columns, TextStyle
 from evsr.runtime.jit import loop
 from evsr.runtime.threads import ordered_map
 from evsr.windows import batches
 
-# A sign, x, y, p, three separators and a line end, and for seconds "0." and nine decimals.
-_BYTES_BESIDE_TIME = 1 + 5 + 5 + 1 + 4 + 11
+_DEFAULTS = {
+    "csv": (Columns(), TextStyle("t,x@{width},y@{height},on\n", ",")),
+    "tsv": (Columns(), TextStyle("t\tx@{width}\ty@{height}\ton\n", "\t")),
+    "txt": (Columns(time_unit="s"), TextStyle(decimals=9)),
+    "e2vid": (Columns(time_unit="s"), TextStyle("{width} {height}\n", decimals=9)),
+}
+# Two signs, x, y, p, three separators and a line end, and "0." with six decimals.
+_BYTES_BESIDE_TIME = 2 + 5 + 5 + 1 + 4 + 8
 _ALL_BITS = (1 << 63) - 1
 
 
 def write(stream: Stream, target: Target, options: WriteOptions) -> None:
-    separator = {"csv": ",", "tsv": "\t"}.get(options.format, " ")
-    in_seconds = separator == " "
-    names = separator.join(("t", f"x@{stream.width}", f"y@{stream.height}", "on\n"))
-    header = {"txt": "", "e2vid": f"{stream.width} {stream.height}\n"}.get(options.format, names)
+    columns, style = _DEFAULTS[options.layout.format]
+    columns, style = options.layout.columns or columns, options.layout.text or style
+    header = style.header.format(width=stream.width, height=stream.height)
     written = 0
     # The header waits for the first events, so that an unreadable input puts nothing on a pipe.
-    for text in ordered_map(partial(_text, ord(separator), in_seconds), batches(stream, CHUNK_EVENTS)):
+    for text in ordered_map(partial(_text, columns, style), batches(stream, CHUNK_EVENTS)):
         if not written:
             target.file.write(header.encode())
         target.file.write(text)
         written += len(text)
     if not written:
         # A file of no bytes is what a failed export leaves, and is refused as input.
-        target.file.write((header or "# t x y p\n").encode())
+        target.file.write((header or f"# {' '.join(columns.order)}\n").encode())
 
 
-def _text(separator: int, in_seconds: bool, events: Events) -> memoryview:
+def _text(columns: Columns, style: TextStyle, events: Events) -> memoryview:
     digits = len(str(max(abs(int(events.t[0])), abs(int(events.t[-1])))))
-    text = np.empty(len(events) * (digits + _BYTES_BESIDE_TIME), np.uint8)
-    return text[_format(*events.columns, separator, in_seconds, text) :].data
+    text = np.empty(len(events) * (digits + style.decimals + _BYTES_BESIDE_TIME), np.uint8)
+    roles = ["txyp".index(role) for role in reversed(columns.order)]
+    marks = ord(style.separator), ord(style.point), POWERS[columns.time_unit], style.decimals, columns.off
+    return text[_format(*events.columns, np.array([*roles, *marks]), text) :].data
 
 
 @loop(25_000)
 def _format(
-    t: np.ndarray,
-    x: np.ndarray,
-    y: np.ndarray,
-    p: np.ndarray,
-    separator: int,
-    in_seconds: bool,
-    text: np.ndarray,
+    t: np.ndarray, x: np.ndarray, y: np.ndarray, p: np.ndarray, style: np.ndarray, text: np.ndarray
 ) -> int:
     """Fill `text` backwards, so that no number's length is needed in advance; return where it starts.
 
+    `style` holds the columns' roles from the last to the first, then the five values unpacked below.
     The masks change no value. They tell the compiler that it divides nothing negative.
     """
+    separator, point, power, decimals, off = style[4], style[5], style[6], style[7], style[8]
+    roles = style[0], style[1], style[2], style[3]
     at = len(text)
     for back in range(len(t)):
         row = len(t) - 1 - back
-        at -= 3
-        text[at] = separator
-        text[at + 1] = 48 + p[row]
-        text[at + 2] = 10
-        for field in range(2):
-            value = (x[row] if field else y[row]) & 0xFFFF
-            # Writing five digits and keeping some avoids a branch that real coordinates make a coin toss.
-            text[at - 1] = 48 + value % 10
-            text[at - 2] = 48 + value // 10 % 10
-            text[at - 3] = 48 + value // 100 % 10
-            text[at - 4] = 48 + value // 1000 % 10
-            text[at - 5] = 48 + value // 10_000
-            at -= 2 + (value >= 10) + (value >= 100) + (value >= 1000) + (value >= 10_000)
-            text[at] = separator
-        value = abs(t[row]) & _ALL_BITS
-        if in_seconds:
-            for place in range(9):
+        after = 10
+        for role in roles:
+            at -= 1
+            text[at] = after
+            after = separator
+            if role == 3:
                 at -= 1
-                text[at] = 48 if place < 3 else 48 + value % 10
-                value = value if place < 3 else value // 10
-            at -= 1
-            text[at] = 46
-        while True:
-            at -= 1
-            text[at] = 48 + value % 10
-            value = (value // 10) & _ALL_BITS
-            if value == 0:
-                break
-        if t[row] < 0:
-            at -= 1
-            text[at] = 45
+                text[at] = 49 if off else 48 + p[row]
+                if off and not p[row]:
+                    at -= 1
+                    text[at] = 45
+            elif role:
+                value = (x[row] if role == 1 else y[row]) & 0xFFFF
+                # Writing five digits and keeping some avoids a branch that real coordinates make a coin toss.
+                text[at - 1] = 48 + value % 10
+                text[at - 2] = 48 + value // 10 % 10
+                text[at - 3] = 48 + value // 100 % 10
+                text[at - 4] = 48 + value // 1000 % 10
+                text[at - 5] = 48 + value // 10_000
+                at -= 1 + (value >= 10) + (value >= 100) + (value >= 1000) + (value >= 10_000)
+            else:
+                value, end = abs(t[row]) & _ALL_BITS, at
+                for _ in range(decimals - max(power, 0)):
+                    at -= 1
+                    text[at] = 48
+                for place in range(power):
+                    if value % 10 or at < end or power - place <= decimals:
+                        at -= 1
+                        text[at] = 48 + value % 10
+                    value = (value // 10) & _ALL_BITS
+                if at < end:
+                    at -= 1
+                    text[at] = point
+                for _ in range(-power if value else 0):
+                    at -= 1
+                    text[at] = 48
+                while True:
+                    at -= 1
+                    text[at] = 48 + value % 10
+                    value = (value // 10) & _ALL_BITS
+                    if value == 0:
+                        break
+                if t[row] < 0:
+                    at -= 1
+                    text[at] = 45
     return at

@@ -2,7 +2,8 @@
 
 from evsr.formats.shared.arrays.notes import PROVENANCE, left_out, stored_size
 from evsr.formats.shared.arrays.rows import BLOCK_ROWS, Fetch, Rows, UnreadableError, read_rows
-from evsr.formats.shared.arrays.search import Array, Column, Table, find_table, table_of
+from evsr.formats.shared.arrays.search import find_table, table_of
+from evsr.formats.shared.arrays.tables import Array, Column, Table
 
 __all__ = [
     "BLOCK_ROWS",

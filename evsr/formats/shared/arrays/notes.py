@@ -2,18 +2,19 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from evsr.errors import UsageError
 from evsr.events import check_size
 from evsr.formats.base import ReadOptions, Source
-
-if TYPE_CHECKING:
-    from evsr.formats.shared.arrays.search import Array, Table
+from evsr.formats.shared.arrays.tables import Array, Table
+from evsr.formats.shared.columns import unit_of
 
 PROVENANCE = "evsr_provenance"
+TIME_UNIT = "time_unit"
+UNIT_NOTES = (TIME_UNIT, "time_units", "t_unit", "t_units", "timestamp_unit", "unit", "units")
 
 _BOOKKEEPING = re.compile(r"(^|/)(ms_to_idx|ms_map_idx|t_offset|width|height|indexes|calib/.*)$")
 
@@ -39,7 +40,14 @@ def stored_size(source: Source, options: ReadOptions, width: Any, height: Any) -
     return size
 
 
-def left_out(arrays: Mapping[str, "Array"], table: "Table") -> tuple[str, ...]:
+def stated_unit(notes: Iterable[Any]) -> str | None:
+    """The first time unit that any of these notes names, such as `ns` or `microseconds since 1970`."""
+    values = (value for note in notes for value in np.ravel(note).tolist()[:1])
+    texts = (value.decode(errors="replace") if isinstance(value, bytes) else value for value in values)
+    return next(filter(None, (unit_of(text) for text in texts if isinstance(text, str))), None)
+
+
+def left_out(arrays: Mapping[str, Array], table: Table) -> tuple[str, ...]:
     """The arrays that hold something other than these events and their index."""
     used = {array.path for array in table.arrays}
     others = [

@@ -8,10 +8,10 @@ from functools import partial
 import numpy as np
 
 from evsr.errors import DamageError
-from evsr.events import Events
+from evsr.events import EVENT_DTYPE, Events
 from evsr.formats.base import ReadOptions, Source
 from evsr.formats.ordering import LATE_US, only_strays
-from evsr.formats.shared.arrays.search import Column, Table
+from evsr.formats.shared.arrays.tables import Column, Table
 from evsr.formats.shared.columns import Clues, Layout, choice_of, complaint, convert, decide
 from evsr.formats.shared.columns.conversion import Converted
 from evsr.runtime.threads import ordered_map
@@ -56,30 +56,24 @@ class _Block:
     failure: str = ""
 
 
-def read_rows(source: Source, options: ReadOptions, rows: Rows) -> Callable[[int | None], Iterator[Events]]:
-    """Decide the layout now, and return a `Recording`'s `chunks`."""
+def read_rows(source: Source, options: ReadOptions, rows: Rows) -> "TableReader":
+    """Decide the layout now. The result's `chunks` is a `Recording`'s."""
     table = rows.table
     if len(table.arrays) > 1 and table.is_named and choice_of(options.columns).positions:
         options = replace(options, columns=None)  # Separate arrays have names, but no order.
     with rows.open() as fetch:
         sample, stride = _sample(source, options, rows, fetch)
     integers = [column.dtype.kind != "f" for column in table.columns]
-    layout = decide(
-        source, options, Clues(table.names, sample, integers, _units(rows), rows.usual_unit, stride)
-    )
+    unit, usual_unit, time = rows.unit, rows.usual_unit, table.time
+    if time is not None and time.field == "t" and time.dtype.kind in "iu":
+        usual_unit = "us"  # As tonic, faery and Metavision have it.
+        unit = unit or ("us" if time.array.dtype == EVENT_DTYPE else None)
+    layout = decide(source, options, Clues(table.names, sample, integers, {}, usual_unit, stride, unit))
     columns = [table.columns[at] for at in layout.order]
     for column in columns:
         if column.dtype.kind not in "biuf":
             raise source.error(f"column {column.name!r} holds {column.dtype}, not numbers; check --columns")
-    return _Reader(source, options, rows, layout, columns).chunks
-
-
-def _units(rows: Rows) -> dict[int, str]:
-    time = rows.table.time
-    if time is None:
-        return {}
-    unit = rows.unit or ("us" if time.field == "t" and time.dtype.kind in "iu" else None)
-    return {} if unit is None else {rows.table.columns.index(time): unit}
+    return TableReader(source, options, rows, layout, columns)
 
 
 def _sample(source: Source, options: ReadOptions, rows: Rows, fetch: Fetch) -> tuple[list[np.ndarray], int]:
@@ -107,7 +101,7 @@ def _sample(source: Source, options: ReadOptions, rows: Rows, fetch: Fetch) -> t
 
 
 @dataclass(frozen=True)
-class _Reader:
+class TableReader:
     source: Source
     options: ReadOptions
     rows: Rows
@@ -135,9 +129,9 @@ class _Reader:
                     bad += len(done.bad_rows)
                     yield done.events
         if bad:
-            self.source.notice(f"dropped {bad:,} bad rows")
+            self.source.salvaged(f"dropped {bad:,} bad rows")
         if unreadable:
-            self.source.notice(f"dropped {unreadable:,} rows in unreadable chunks")
+            self.source.salvaged(f"dropped {unreadable:,} rows in unreadable chunks")
         declared = max(column.array.length for column in self.columns)
         if self.rows.stored < declared:
             raise self.source.error(

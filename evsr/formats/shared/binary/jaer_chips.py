@@ -75,22 +75,24 @@ _BY_CLASS = {
     r"davis240|dvs240|sbret[12]0": DAVIS240,
     r"davis346": DAVIS346,
     r"davis640": DAVIS640,
-    r"dvxplorerlite": replace(DAVIS640, size=(320, 240), flipped=False),
-    r"dvxplorer": replace(DAVIS640, flipped=False),
+    r"dvxplorerlite": replace(_davis("DVXplorerLite", (320, 240)), flipped=False),
+    r"dvxplorer": replace(_davis("DVXplorer", (640, 480)), flipped=False),
 }
 
 
 def chip_named(java_class: str) -> Chip | None:
     """The chip of a jAER class or of its kin, such as `Davis346blue`."""
     name = java_class.rpartition(".")[2].lower()
-    return next(
-        (chip for start, chip in _BY_CLASS.items() if re.match(rf"(?:{start})(?!\d|.*stereo)", name)), None
-    )
+    for start, chip in _BY_CLASS.items():
+        if re.match(rf"(?:{start})(?!\d|.*stereo)", name):
+            return replace(chip, name=java_class) if re.fullmatch(r"[\w.$]+", java_class, re.ASCII) else chip
+    return None
 
 
-def chip_holding(size: tuple[int, int]) -> Chip:
-    """A DAVIS of exactly this size, or else the smallest DVS that holds it."""
-    exact = [chip for chip in (DAVIS240, DAVIS346, DAVIS640) if chip.size == size]
+def chip_holding(size: tuple[int, int], wanted: str | None) -> Chip:
+    """The wanted chip or a DAVIS, if it has exactly this size, or else the smallest DVS that holds it."""
+    choices = chip_named(wanted or ""), DAVIS240, DAVIS346, DAVIS640
+    exact = [chip for chip in choices if chip and chip.size == size]
     roomy = [chip for chip in (DVS128, DVS640) if size[0] <= chip.size[0] and size[1] <= chip.size[1]]
     return (*exact, *roomy, DVS1280)[0]
 

@@ -24,7 +24,18 @@ class Layout:
     whole: bool
     """The unit rests on times being whole numbers, so a fraction must not be rounded away."""
     off: tuple[int, ...]
-    """The polarities that mean OFF."""
+    """The polarities that mean OFF, the likeliest first."""
+    assumed_unit: str | None = None
+    """The unit again, if nothing states it."""
+
+    @property
+    def spelled(self) -> str:
+        """The roles in the file's order, such as `xytp`."""
+        return "".join(role for _, role in sorted(zip(self.order, "txyp", strict=True)))
+
+    @property
+    def written_off(self) -> int:
+        return -1 if self.off[0] else 0
 
 
 @dataclass(frozen=True)
@@ -50,14 +61,23 @@ def convert(layout: Layout, columns: Sequence[np.ndarray], offset_us: int = 0) -
     return Converted(events[~bad], rows, next(role for role, mask in faults.items() if mask[rows[0]]))
 
 
+def microseconds(t: np.ndarray, unit: str) -> np.ndarray:
+    """Times as a reader takes them. Those out of range come out as nonsense."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        return _times(_plain(t), Layout((), unit, False, ()), 0)[0]
+
+
 def complaint(layout: Layout, role: int, value: str) -> str:
     """Why `value`, as the file spells it, cannot be the t, x, y or p of an event."""
     if role == 0:
         kind = "a whole number of microseconds" if layout.whole else f"a time in {layout.unit}"
         return f"t is {value}, not {kind} that a clock can reach; check --time-unit"
     if role == 3:
-        off = "-1" if 0 not in layout.off else "0 or -1"
-        return f"p is {value}, not 1 for ON or {off} for OFF; check --columns"
+        if value.lstrip("-").rstrip("0").rstrip(".") in ("", "1") and len(layout.off) == 1:
+            return (
+                f"p is {value}, where OFF is {layout.off[0]} in other rows: -1, 0 and 1 are three polarities"
+            )
+        return f"p is {value}, not 1 for ON or {layout.written_off} for OFF; check --columns"
     return f"{'xy'[role - 1]} is {value}, not a whole number from 0 to {_MAX_COORDINATE:,}; check --columns"
 
 

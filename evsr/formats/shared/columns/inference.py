@@ -12,6 +12,8 @@ from evsr.formats.base import ReadOptions, Source
 from evsr.formats.shared.columns.conversion import WRAPPED, Layout
 from evsr.formats.shared.columns.names import ROLES, Choice, choice_of, positions_of, unit_of
 
+_FEW = 100
+"""A value that another outnumbers by this much is damage."""
 _COMMON_ORDERS = ("txyp", "xytp", "xypt")
 _UNIT_NAMES = {"s": "seconds", "ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
 # A Unix time reaches 1e11 seconds in the year 5138, so anything larger has a finer unit.
@@ -34,6 +36,8 @@ class Clues:
     """The unit that this kind of file has unless its values say otherwise."""
     stride: int = 1
     """The sample is one row in this many."""
+    unit: str | None = None
+    """The time unit that the file states, whichever column holds t."""
 
 
 def decide(source: Source, options: ReadOptions, clues: Clues) -> Layout:
@@ -50,15 +54,15 @@ def decide(source: Source, options: ReadOptions, clues: Clues) -> Layout:
         if len(known) < len(ROLES) and not is_standard:
             assumed.append(f"the columns as {','.join(_spelled(order, len(sample)))} (--columns)")
     t, p = sample[order[0]], sample[order[3]]
-    unit = options.time_unit or unit_of(clues.names[order[0]]) or clues.units.get(order[0])
-    whole = False
+    unit = options.time_unit or unit_of(clues.names[order[0]]) or clues.units.get(order[0]) or clues.unit
+    whole, is_stated = False, unit is not None
     if unit is None:
         unit, whole = _unit_by_values(source, t[np.isfinite(t)], clues.integers[order[0]], clues)
         if unit != clues.usual_unit:
             assumed.append(f"times as {_UNIT_NAMES[unit]} (--time-unit)")
     if assumed and len(t):
         source.notice(f"going by the values, took {' and '.join(assumed)}")
-    return Layout(order, unit, whole, _off_values(p))
+    return Layout(order, unit, whole, _off_values(p), None if is_stated else unit)
 
 
 def _chosen_order(source: Source, choice: Choice, names: Sequence[str]) -> tuple[int, ...] | None:
@@ -194,8 +198,8 @@ def _unit_by_values(source: Source, t: np.ndarray, integers: bool, clues: Clues)
 def _off_values(p: np.ndarray) -> tuple[int, ...]:
     """Beside zeros, 255 is not a wrapped -1: it may be ON, or damage."""
     zeros, wrapped = np.count_nonzero(p == 0), np.count_nonzero(np.isin(p, tuple(map(float, WRAPPED))))
-    if (p == -1).any() and not (p == 1).any():
-        return (-1,)  # With no 1 in sight, 0 and -1 cannot both be OFF.
+    if np.count_nonzero(p == -1) > zeros // _FEW:
+        return (-1,)  # Zeros beside them are a third state, as CeleX has: no change in brightness.
     if zeros and zeros >= wrapped:
-        return 0, -1
+        return (0,)
     return (*WRAPPED, -1) if wrapped else (0, -1, *WRAPPED)
