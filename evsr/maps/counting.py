@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from evsr.choices import MAP_METHODS
+from evsr.choices import MAP_METHODS, MapMethodName
 from evsr.errors import DataError, UsageError
 from evsr.events import CHUNK_EVENTS, Events, Stream, check_size, checked_duration
 from evsr.spatial.li2019 import MapMethod, enlarge_counts
@@ -112,7 +112,7 @@ def count_map(
     *,
     window_us: int | None = None,
     scale: int | None = None,
-    method: str | None = None,
+    method: MapMethodName | None = None,
     model: str | os.PathLike[str] | None = None,
 ) -> CountMaps:
     """Count each pixel's OFF and ON events, in one map or in one per window, empty windows included.
@@ -130,6 +130,6 @@ def count_map(
     scale = checked_scale(scale)
     size = stream.width * scale, stream.height * scale
     check_size(*size)
-    method, loaded = method_and_model(method, model, MAP_METHODS, "bicubic")
-    step |= {"scale": scale, "method": method} | ({"model": loaded.digest} if loaded else {})
-    return CountMaps(stream, window_us, MapMethod.named(method, scale, loaded), *size, (*stream.steps, step))
+    name, loaded = method_and_model(method, model, MAP_METHODS, "bicubic")
+    step |= {"scale": scale, "method": name} | ({"model": loaded.digest} if loaded else {})
+    return CountMaps(stream, window_us, MapMethod.named(name, scale, loaded), *size, (*stream.steps, step))

@@ -1,59 +1,29 @@
-"""Temporal up-sampling: more events on the same sensor, along the scene's motion."""
+"""Temporal up-sampling: more events on the same sensor, along the scene's motion.
+
+`flow` finds the motion, `xiang2022` is the paper's method and `learned` the default. Each method adds what it
+did to a `Tally`. numba is loaded only when one runs.
+"""
 
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 
 import numpy as np
 
-from evsr.checks import checked_seed, whole_number
-from evsr.choices import MOTIONS, PROCESSES
-from evsr.errors import UsageError
-from evsr.events import Events, Stream, checked_duration
+from evsr.choices import Motion, Process
+from evsr.events import Events, Stream
+from evsr.temporal.flow.table import MOTION_DTYPE
+from evsr.temporal.settings import Settings
+from evsr.temporal.tally import Tally
 
-MAX_RATE = 64
-
-MOTION_DTYPE = np.dtype(
-    [(name, "<i8") for name in ("t_start_us", "t_stop_us", "x", "y", "width", "height", "events")]
-    + [("vx", "<f8"), ("vy", "<f8")]
-)
-"""One region in one window. Velocities are px/s, positive right and down."""
-
-
-@dataclass(frozen=True)
-class Settings:
-    """Every option that affects the result, checked."""
-
-    rate: float
-    motion: str
-    process: str
-    window_us: int | None
-    window_events: int | None
-    main_threshold: int
-    added_only: bool
-    seed: int
-
-    def __post_init__(self) -> None:
-        if not 1 <= self.rate <= MAX_RATE:
-            raise UsageError(f"rate must be from 1 to {MAX_RATE}, not {self.rate}")
-        for name, choices in (("motion", MOTIONS), ("process", PROCESSES)):
-            if getattr(self, name) not in choices:
-                raise UsageError(f"{name} must be one of {', '.join(choices)}, not {getattr(self, name)!r}")
-        if self.window_us is not None and self.window_events is not None:
-            raise UsageError("give the window as a duration or as a number of events, not both")
-        if self.window_us is not None:
-            object.__setattr__(self, "window_us", checked_duration(self.window_us, "the window"))
-        if self.window_events is not None:
-            object.__setattr__(self, "window_events", whole_number("window_events", self.window_events, 1))
-        object.__setattr__(self, "main_threshold", whole_number("main_threshold", self.main_threshold, 1))
-        object.__setattr__(self, "seed", checked_seed(self.seed))
+__all__ = ["MOTION_DTYPE", "upsample_temporal"]
 
 
 def upsample_temporal(
     stream: Stream,
     rate: float = 2.0,
     *,
-    motion: str = "local",
-    process: str = "diffusion",
+    motion: Motion = "local",
+    process: Process = "diffusion",
     window_us: int | None = None,
     window_events: int | None = None,
     main_threshold: int = 2,
@@ -78,9 +48,14 @@ def upsample_temporal(
     )
 
     def chunks() -> Iterator[Events]:
-        from evsr.temporal.pipeline import upsampled
+        if settings.process == "diffusion":
+            from evsr.temporal.learned.pipeline import upsample
+        else:
+            from evsr.temporal.xiang2022.algorithm import upsample
 
-        return upsampled(stream, settings, on_motion, measure, dense.report)
+        tally = Tally(on_motion, measure)
+        yield from upsample(stream, settings, tally)
+        dense.report.update(tally.report(stream.name, settings.rate))
 
     step = {"step": "upsample-temporal", **asdict(settings)}
     dense = stream.derive(chunks, step, gain=rate - 1 if added_only else rate)

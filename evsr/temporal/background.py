@@ -1,4 +1,4 @@
-"""What is not scene: hot pixels, and events with no more company than chance gives."""
+"""What is not scene: hot pixels, and events with no more support from their neighbours than noise has."""
 
 import numpy as np
 
@@ -7,28 +7,36 @@ from evsr.runtime.jit import kernel
 
 # Larger sensors are folded onto a map of this side, so that cost does not grow with area.
 _MAP_SIDE = 2048
-# Recent means within this many events per pixel of the sensor; 8% of pure noise then has company.
+# Recent means within this many events per pixel of the sensor; 8% of pure noise then has support.
 _RECENT_PER_PIXEL = 0.02
 _CELL_PX, _MOMENTS = 16, 4
 
 
-def survey(events: Events, width: int, height: int) -> tuple[np.ndarray, np.ndarray, float]:
-    """Return which events are from hot pixels, which have company, and the chance of company in noise.
+def hot_events(events: Events, width: int, height: int) -> np.ndarray:
+    cell, stride, cells = _cells(events, width, height)
+    return _hot(cell, stride, np.zeros(cells, np.int32))
 
-    An event has company if a neighbouring pixel recently fired with the same polarity.
+
+def supported_events(events: Events, hot: np.ndarray, width: int, height: int) -> tuple[np.ndarray, float]:
+    """Which events have support, and the share of pure noise that would.
+
+    An event has support if a neighbouring pixel recently fired with the same polarity.
     """
     columns, rows = min(width, _MAP_SIDE), min(height, _MAP_SIDE)
-    stride = columns + 2
-    cell = (events.y % _MAP_SIDE + 1).astype(np.int32) * stride + events.x % _MAP_SIDE + 1
-    scratch = np.zeros((2, (rows + 2) * stride), np.int32)
-    hot = _hot(cell, stride, scratch[0])
+    cell, stride, cells = _cells(events, width, height)
     recent = max(1, min(int(_RECENT_PER_PIXEL * columns * rows), len(events) // 2))
-    accompanied = _accompanied(cell, events.p, hot, stride, recent, scratch)
+    supported = _supported(cell, events.p, hot, stride, recent, np.zeros((2, cells), np.int32))
     cool = max(1, len(events) - int(hot.sum()))
     on = np.count_nonzero(events.p.view(bool) & ~hot) / cool
     neighbours = ((3 * columns - 2) * (3 * rows - 2)) / (columns * rows) - 1
-    chance = -np.expm1(-neighbours * recent * (on**2 + (1 - on) ** 2) / (columns * rows))
-    return hot, accompanied, float(chance)
+    return supported, float(-np.expm1(-neighbours * recent * (on**2 + (1 - on) ** 2) / (columns * rows)))
+
+
+def _cells(events: Events, width: int, height: int) -> tuple[np.ndarray, int, int]:
+    """Each event's place in a flattened map with a border, that map's row length, and its size."""
+    stride = min(width, _MAP_SIDE) + 2
+    cell = (events.y % _MAP_SIDE + 1).astype(np.int32) * stride + events.x % _MAP_SIDE + 1
+    return cell, stride, (min(height, _MAP_SIDE) + 2) * stride
 
 
 @kernel
@@ -50,10 +58,10 @@ def _hot(cell: np.ndarray, stride: int, counts: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _accompanied(
+def _supported(
     cell: np.ndarray, p: np.ndarray, hot: np.ndarray, stride: int, recent: int, expiry: np.ndarray
 ) -> np.ndarray:
-    accompanied = np.zeros(len(cell), np.bool_)
+    supported = np.zeros(len(cell), np.bool_)
     clock = 0
     for i, at in enumerate(cell):
         if not hot[i]:
@@ -61,10 +69,10 @@ def _accompanied(
             latest = max(expiry[side, at - 1], expiry[side, at + 1])
             for row in (at - stride, at + stride):
                 latest = max(latest, expiry[side, row - 1], expiry[side, row], expiry[side, row + 1])
-            accompanied[i] = latest > clock
+            supported[i] = latest > clock
             clock += 1
             expiry[side, at] = clock + recent
-    return accompanied
+    return supported
 
 
 def noise_density(events: Events) -> float:

@@ -2,31 +2,31 @@
 
 import numpy as np
 
-from evsr.temporal import Settings
-from evsr.temporal.blocks import Block
+from evsr.temporal.flow.tracking import Block
 
-# A window earns its full share once one event in this many has more company than chance explains.
+# A window earns its full share once one event in this many has more support than noise explains.
 _SIGNAL_FOR_SHARE = 20
 # No window gains more than this many times what it has earned.
 _MAKE_UP = 3
 
 
 class Budget:
-    def __init__(self, settings: Settings) -> None:
-        self._gain, self._main_only = settings.rate - 1, settings.process == "hawkes"
+    def __init__(self, rate: float) -> None:
+        self._gain = rate - 1
         self._seen = self._granted = 0
 
-    def grant(self, block: Block) -> np.ndarray:
+    def grant(
+        self, block: Block, supported: np.ndarray, in_noise: float, main: np.ndarray | None = None
+    ) -> np.ndarray:
         """The events that each window of the stream's next block should gain."""
         sizes = np.diff(block.edges)
         starts = block.edges[:-1]
         cool = sizes - np.add.reduceat(block.hot, starts, dtype=np.int64)
-        company = np.add.reduceat(block.accompanied, starts, dtype=np.int64)
-        earned = np.minimum(sizes, _SIGNAL_FOR_SHARE * _signal(company, cool, block.chance, 0))
-        if self._main_only:
-            main = np.array([window.main_events for window in block.trajectories])
+        support = np.add.reduceat(supported, starts, dtype=np.int64)
+        earned = np.minimum(sizes, _SIGNAL_FOR_SHARE * _signal(support, cool, in_noise, 0))
+        if main is not None:
             earned = np.minimum(earned, _SIGNAL_FOR_SHARE * main)
-        overall = _SIGNAL_FOR_SHARE * _signal(company.sum(), cool.sum(), block.chance, 3)
+        overall = _SIGNAL_FOR_SHARE * _signal(support.sum(), cool.sum(), in_noise, 3)
         self._seen += len(block.events)
         owed = round(self._gain * self._seen) - self._granted
         total = min(owed, int(_MAKE_UP * self._gain * min(earned.sum(), overall)))
@@ -35,9 +35,9 @@ class Budget:
         return np.diff(shares, prepend=0)
 
 
-def _signal(company: np.ndarray, count: np.ndarray, chance: float, deviations: float) -> np.ndarray:
-    """The events with company beyond what chance, and this many standard deviations of it, would give."""
-    return np.maximum(company - chance * count - deviations * np.sqrt(chance * count), 0)
+def _signal(support: np.ndarray, count: np.ndarray, in_noise: float, deviations: float) -> np.ndarray:
+    """The events with support beyond what noise, and this many standard deviations of it, would give."""
+    return np.maximum(support - in_noise * count - deviations * np.sqrt(in_noise * count), 0)
 
 
 def most_added(main_events: int, rate: float) -> int:

@@ -23,7 +23,9 @@ def merge(events: Events, added: np.ndarray, origin_us: int) -> Events:
 
 
 @kernel
-def _merge(given: tuple, added: np.ndarray, origin_us: int, merged: tuple) -> None:
+def _merge(
+    given: tuple[np.ndarray, ...], added: np.ndarray, origin_us: int, merged: tuple[np.ndarray, ...]
+) -> None:
     given_t, given_x, given_y, given_p = given
     t, x, y, p = merged
     taken = 0

@@ -6,12 +6,12 @@ import numpy as np
 
 from evsr.events import Events, Stream
 from evsr.models import save_model
-from evsr.temporal import Settings
-from evsr.temporal.blocks import runs, track
+from evsr.temporal.flow.tracking import tracked_blocks
 from evsr.temporal.learned.forecast import forecast
 from evsr.temporal.learned.lanes import WIDTH
 from evsr.temporal.learned.network import FEATURES, HIDDEN
 from evsr.temporal.learned.paint import TILE
+from evsr.temporal.settings import Settings
 from evsr.training.scenes import Layer, Scene, disc, plain, texture
 from evsr.training.simulator import Sensor, record
 
@@ -65,7 +65,7 @@ def _examples(stream: Stream, rng: np.random.Generator) -> np.ndarray:
     events, share = Events.join(stream), rng.uniform(0.15, 0.6)
     keep = rng.random(len(events)) < share
     sparse = Stream(*_SIZE, lambda: [events[keep]])
-    block = track(0, next(runs(sparse, _SETTINGS)), _SETTINGS, *_SIZE)
+    block = next(tracked_blocks(sparse, _SETTINGS))
     everywhere = np.zeros((HIDDEN, FEATURES + 2), np.float32)
     everywhere[0, FEATURES:] = 1
     features = np.empty((1 << 18, FEATURES, WIDTH), np.float32)

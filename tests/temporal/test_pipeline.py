@@ -9,9 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import evsr
+from evsr.choices import MOTIONS, PROCESSES
 from evsr.errors import UsageError
 from evsr.events import Events
-from evsr.temporal import MOTIONS, PROCESSES, blocks, upsample_temporal
+from evsr.temporal import upsample_temporal
+from evsr.temporal.flow import tracking
 from tests.streams import array_of, random_events, stream_of
 from tests.temporal.scenes import PAPER, SIZE, added, flicker, mixed, texture
 
@@ -39,7 +41,7 @@ def later(array, by_us):
 
 @pytest.fixture
 def small_blocks(monkeypatch):
-    monkeypatch.setattr(blocks, "_BLOCK_EVENTS", 12_000)
+    monkeypatch.setattr(tracking, "_BLOCK_EVENTS", 12_000)
 
 
 @pytest.mark.parametrize(("motion", "process"), list(itertools.product(MOTIONS, PROCESSES)))

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from evsr.choices import Motion
 from evsr.events import Events
 from evsr.runtime.jit import kernel
 from evsr.runtime.random import uniform
-from evsr.temporal import MOTION_DTYPE
 from evsr.temporal.flow.contrast import CELL_PX, SMALL_PX, canvas_for, contrast, nelder_mead, to_beat
-from evsr.temporal.flow.regions import fit_regions
+from evsr.temporal.flow.regions import fit_regions, group_by_region
+from evsr.temporal.flow.table import MOTION_DTYPE
 
 _REGION_PX = 32
 _MAX_REGIONS = 4096
@@ -24,7 +25,7 @@ _GUIDE_EVENTS = 8192  # Enough for a global motion that regions go on to refine.
 class Grid:
     """Square regions in row order. Only local motion has more than one."""
 
-    def __init__(self, motion: str, width: int, height: int) -> None:
+    def __init__(self, motion: Motion, width: int, height: int) -> None:
         self.side = _REGION_PX if motion == "local" else max(width, height)
         while -(-width // self.side) * -(-height // self.side) > _MAX_REGIONS:
             self.side *= 2
@@ -41,7 +42,7 @@ class Grid:
 
         Regions fixed to the sensor would cut trajectories short, which favours slow motion along an edge.
         """
-        return _regions(events.t, events.x, events.y, middle_us, whole, self.side, *self.shape)
+        return _regions(events.columns, middle_us, whole, self.side, *self.shape)
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ class Flow:
 class Tracker:
     """Estimates the motion of consecutive windows, each starting from the one before."""
 
-    def __init__(self, motion: str, width: int, height: int, random: np.ndarray) -> None:
+    def __init__(self, motion: Motion, width: int, height: int, random: np.ndarray) -> None:
         self._motion, self._random = motion, random
         self._grid = Grid(motion, width, height)
         self._canvas = canvas_for(max(width, height))
@@ -88,15 +89,14 @@ class Tracker:
     def follow(self, events: Events, hot: np.ndarray, start_us: int, stop_us: int) -> Flow:
         grid, duration_us = self._grid, stop_us - start_us
         moving = self._motion != "none" and events.t[0] < events.t[-1]
-        points = _points(*events.columns, hot, start_us, duration_us, self._random)
+        points = _points(events.columns, hot, start_us, duration_us, self._random)
         whole = self._global(points, self._whole * duration_us) if moving else 0j
         self._whole = whole / duration_us
         region = grid.regions(events, (start_us + stop_us) // 2, self._whole)
         motions, turns = np.full(len(grid.centres), whole), np.zeros(len(grid.centres))
         if moving and self._motion == "local":
-            guesses = whole, self._velocity * duration_us
-            layout = grid.centres, grid.shape[1], self._region_canvas
-            motions, turns = fit_regions(points, region[~hot], *guesses, *layout)
+            regions = group_by_region(points, region[~hot], grid.centres, grid.shape[1])
+            motions, turns = fit_regions(regions, whole, self._velocity * duration_us, self._region_canvas)
         self._velocity = motions / duration_us
         return Flow(start_us, stop_us, grid, self._whole, self._velocity, turns / duration_us, region)
 
@@ -121,16 +121,10 @@ class Tracker:
 
 @kernel
 def _points(
-    t: np.ndarray,
-    x: np.ndarray,
-    y: np.ndarray,
-    p: np.ndarray,
-    hot: np.ndarray,
-    start_us: int,
-    duration_us: int,
-    random: np.ndarray,
+    events: tuple[np.ndarray, ...], hot: np.ndarray, start_us: int, duration_us: int, random: np.ndarray
 ) -> np.ndarray:
     """Events as `contrast` takes them. Without the dither, whole pixels pull every estimate to zero."""
+    t, x, y, p = events
     points = np.empty((len(t), 4), np.float32)
     count = 0
     for i in range(len(t)):
@@ -144,15 +138,9 @@ def _points(
 
 @kernel
 def _regions(
-    t: np.ndarray,
-    x: np.ndarray,
-    y: np.ndarray,
-    middle_us: int,
-    whole: complex,
-    side: int,
-    rows: int,
-    columns: int,
+    events: tuple[np.ndarray, ...], middle_us: int, whole: complex, side: int, rows: int, columns: int
 ) -> np.ndarray:
+    t, x, y, _ = events
     region = np.empty(len(t), np.int32)
     for i in range(len(t)):
         column = min(max(int((x[i] + 0.5 + whole.real * (middle_us - t[i])) / side), 0), columns - 1)

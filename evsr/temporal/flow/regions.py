@@ -4,6 +4,8 @@ A rigid motion cannot shrink the picture, so events cannot collapse onto a point
 Points and motions are as in `contrast`; a turn is in radians per window.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from evsr.runtime.jit import kernel
@@ -13,25 +15,33 @@ _LEAST_EVENTS = 24
 _LEAST_TURN = 0.02  # A third of a pixel at a region's rim.
 
 
+class Regions(NamedTuple):
+    """In row order. Region `k` has the points `points[edges[k]:edges[k + 1]]`."""
+
+    edges: np.ndarray
+    points: np.ndarray
+    centroids: np.ndarray
+    centres: np.ndarray
+    columns: int
+
+
+def group_by_region(points: np.ndarray, region: np.ndarray, centres: np.ndarray, columns: int) -> Regions:
+    edges, grouped, centroids = _group(points, region, len(centres))
+    return Regions(edges, grouped, centroids, centres, columns)
+
+
 def fit_regions(
-    points: np.ndarray,
-    region: np.ndarray,
-    whole: complex,
-    earlier: np.ndarray,
-    centres: np.ndarray,
-    columns: int,
-    canvas: np.ndarray,
+    regions: Regions, whole: complex, earlier: np.ndarray, canvas: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The motion at each region's centre, and its turn.
 
     A region follows the `whole` picture, and then its neighbours, unless its own events gain more contrast
     than counting noise could give. That settles plain edges, which fit any motion along themselves.
     """
-    edges, grouped, centroids = _group(points, region, len(centres))
-    motions, turns = np.full(len(centres), whole), np.zeros(len(centres))
-    _slide(grouped, edges, whole, earlier, columns, canvas, motions)
-    _turn(grouped, edges, centroids, columns, canvas, motions, turns)
-    return motions + 1j * turns * (centres - centroids), turns
+    motions, turns = np.full(len(earlier), whole), np.zeros(len(earlier))
+    _slide(regions, whole, earlier, canvas, motions)
+    _turn(regions, canvas, motions, turns)
+    return motions + 1j * turns * (regions.centres - regions.centroids), turns
 
 
 @kernel
@@ -54,14 +64,9 @@ def _group(points: np.ndarray, region: np.ndarray, count: int) -> tuple[np.ndarr
 
 @kernel
 def _slide(
-    points: np.ndarray,
-    edges: np.ndarray,
-    whole: complex,
-    earlier: np.ndarray,
-    columns: int,
-    canvas: np.ndarray,
-    motions: np.ndarray,
+    regions: Regions, whole: complex, earlier: np.ndarray, canvas: np.ndarray, motions: np.ndarray
 ) -> None:
+    edges, points, _, _, columns = regions
     for at in range(len(motions)):
         own = points[edges[at] : edges[at + 1]]
         if len(own) < _LEAST_EVENTS:
@@ -81,16 +86,9 @@ def _slide(
 
 
 @kernel
-def _turn(
-    points: np.ndarray,
-    edges: np.ndarray,
-    centroids: np.ndarray,
-    columns: int,
-    canvas: np.ndarray,
-    motions: np.ndarray,
-    turns: np.ndarray,
-) -> None:
+def _turn(regions: Regions, canvas: np.ndarray, motions: np.ndarray, turns: np.ndarray) -> None:
     """Try the turn that the neighbours' motions imply, and search again with that turn undone."""
+    edges, points, centroids, _, columns = regions
     for at in range(len(motions)):
         own = points[edges[at] : edges[at + 1]]
         if len(own) == 0:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evsr.runtime.jit import kernel
-from evsr.temporal.blocks import Block
+from evsr.temporal.flow.tracking import Block
 from evsr.temporal.learned import paint as painting
 from evsr.temporal.learned.lanes import WIDTH
 from evsr.temporal.learned.network import FEATURES, STRIPS, rate_strips

@@ -1,121 +1,101 @@
-"""The paper's step 2: run a point process on every trajectory of a window."""
+"""Step 2 of Algorithm 1, and eq. 7: run a point process on every trajectory of a window."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from evsr.events import Events
 from evsr.runtime.jit import kernel
-from evsr.temporal.flow.motion import Flow
 from evsr.temporal.packing import pack
+from evsr.temporal.xiang2022.intensity import Intensity, base_rate
 from evsr.temporal.xiang2022.processes import hawkes, self_correcting
 from evsr.temporal.xiang2022.trajectories import Trajectories
 
-_NOISE_LEVEL = 0.05  # About the events that noise gains for each of its own.
+
+class _Output(NamedTuple):
+    packed: np.ndarray
+    shift_us: int
+    """From the packed events' origin to the trajectories' reference time."""
+    times: np.ndarray
+    """Room for one process's new times."""
 
 
 def sample(
-    events: Events,
-    trajectories: Trajectories,
-    flow: Flow,
-    size: tuple[int, int],
-    poisson: bool,
-    origin_us: int,
-    out: np.ndarray,
-    random: np.ndarray,
+    trajectories: Trajectories, rates: Intensity, origin_us: int, out: np.ndarray, random: np.ndarray
 ) -> int:
-    """Fill `out` with packed events, as nearly as chance allows; return how many there are.
-
-    With `poisson`, every trajectory, main or not, gets a Poisson process in proportion to its count.
-    """
-    edges, members, position, velocity, main, main_events = trajectories
-    last_us = int(events.t[-1])
-    t_us = (events.t - last_us).astype(float)
-    # A fixed window may reach far into a silence, which should stay one.
-    stop_us = min(float(flow.stop_us - last_us), 1 - t_us[0] / len(events))
-    spans = _spans(position, velocity, *size, t_us[0], stop_us)
-    counts = np.diff(edges).astype(float)
-    weights = counts if poisson else main * counts / _log_gaps(t_us, edges, members)
-    gain = len(out) / max(main_events, 1)
-    # Excitation accounts for at most half of the new events, which keeps low rates within reach.
-    branching = 0.0 if poisson else gain / (2 + 2 * gain)
-    level = _NOISE_LEVEL * min(1.0, len(out) / len(events))
-    sources, paths = (t_us, events.p, last_us - origin_us, *size), (edges, members, position, velocity, spans)
-    return _run(sources, paths, weights, main_events, branching, level, out, random) if len(out) else 0
+    """Fill `out` with packed events, as nearly as the draws allow; return how many there are."""
+    output = _Output(out, trajectories.reference_us - origin_us, np.empty(len(out)))
+    history = np.empty(len(trajectories.members))
+    added = _sample_noise(trajectories, rates, history, output, random)
+    return _sample_main(trajectories, rates, history, output, added, random)
 
 
-@kernel
-def _spans(
-    position: np.ndarray, velocity: np.ndarray, width: int, height: int, start_us: float, stop_us: float
-) -> np.ndarray:
-    """When each trajectory is both in the window and on the sensor, relative to the reference time."""
-    spans = np.empty((len(position), 2))
-    for k in range(len(position)):
-        begin, end = start_us, stop_us
-        for at, speed, side in (
-            (position[k].real, velocity[k].real, width),
-            (position[k].imag, velocity[k].imag, height),
-        ):
-            if speed != 0:
-                low, high = (-0.5 - at) / speed, (side - 0.5 - at) / speed
-                begin, end = max(begin, min(low, high)), min(end, max(low, high))
-        spans[k, 0], spans[k, 1] = begin, end
-    return spans
-
-
-@kernel
-def _log_gaps(t_us: np.ndarray, edges: np.ndarray, members: np.ndarray) -> np.ndarray:
-    """Eq. 9's log of the shortest interval, as log(e + Δt) so that gaps of 0 and 1 µs are defined."""
-    logs = np.empty(len(edges) - 1)
-    for k in range(len(logs)):
-        gap_us = -t_us[0]
-        for at in range(edges[k] + 1, edges[k + 1]):
-            gap_us = min(gap_us, t_us[members[at]] - t_us[members[at - 1]])
-        logs[k] = np.log(np.e + gap_us)
-    return logs
-
-
-@kernel
-def _run(
-    sources: tuple,
-    paths: tuple,
-    weights: np.ndarray,
-    main_events: int,
-    branching: float,
-    level: float,
-    out: np.ndarray,
-    random: np.ndarray,
+@kernel(_nrt=False)
+def _sample_noise(
+    trajectories: Trajectories, rates: Intensity, history: np.ndarray, output: _Output, random: np.ndarray
 ) -> int:
-    """Main trajectories have weight. Their base rate is normalised by what is still to be added."""
-    t_us, p, shift_us, width, height = sources
-    edges, members, position, velocity, spans = paths
-    history, times = np.empty(len(members)), np.empty(len(out))
-    weight_left, added = weights.sum(), 0
-    for turn in range(2 * len(weights)):
-        k = turn % len(weights)
-        main = turn >= len(weights)
-        if main != (weights[k] > 0):
+    added = 0
+    for k in range(len(rates.weights)):
+        if rates.weights[k] > 0:
             continue
-        begin, duration = spans[k, 0], max(spans[k, 1] - spans[k, 0], 1e-3)
-        held = edges[k + 1] - edges[k]
-        base = max((len(out) - added) * (1 - branching) - branching * main_events, 0.0)
-        base *= weights[k] / max(weight_left, weights[k], 1e-9)
         for polarity in range(2):
-            own = 0
-            for at in range(edges[k], edges[k + 1]):
-                history[own] = min(max((t_us[members[at]] - begin) / duration, 0.0), 1.0)
-                own += p[members[at]] == polarity
-            if own == 0:
-                continue
-            room = times[: len(out) - added]
-            if main:
-                count = hawkes(history[:own], base * own / held, branching, room, random)
-            else:
-                count = self_correcting(history[:own], level, float(own), room, random)
-            for new in range(count):
-                now_us = max(np.floor(min(begin + times[new] * duration, spans[k, 1] - 1e-3)), t_us[0])
-                place = position[k] + velocity[k] * now_us + (0.5 + 0.5j)
-                x, y = min(max(int(place.real), 0), width - 1), min(max(int(place.imag), 0), height - 1)
-                out[added + new] = pack(shift_us + int(now_us), x, y, polarity)
-            added += count
-        if main:
-            weight_left, main_events = weight_left - weights[k], main_events - held
+            own = _read_history(trajectories, k, polarity, history)
+            if own:
+                room = output.times[: len(output.packed) - added]
+                count = self_correcting(history[:own], rates.noise_level, float(own), room, random)
+                added = _place(trajectories, k, polarity, count, output, added)
     return added
+
+
+@kernel(_nrt=False)
+def _sample_main(
+    trajectories: Trajectories,
+    rates: Intensity,
+    history: np.ndarray,
+    output: _Output,
+    added: int,
+    random: np.ndarray,
+) -> int:
+    weight_left, events_left = rates.total_weight, trajectories.main_events
+    for k in range(len(rates.weights)):
+        if rates.weights[k] == 0:
+            continue
+        events = trajectories.edges[k + 1] - trajectories.edges[k]
+        base = base_rate(
+            rates.weights[k], weight_left, len(output.packed) - added, events_left, rates.branching
+        )
+        for polarity in range(2):
+            own = _read_history(trajectories, k, polarity, history)
+            if own:
+                room = output.times[: len(output.packed) - added]
+                count = hawkes(history[:own], base * own / events, rates.branching, room, random)
+                added = _place(trajectories, k, polarity, count, output, added)
+        weight_left, events_left = weight_left - rates.weights[k], events_left - events
+    return added
+
+
+@kernel(_nrt=False, forceinline=True)
+def _read_history(trajectories: Trajectories, k: int, polarity: int, history: np.ndarray) -> int:
+    """List trajectory k's times of one polarity, from 0 to 1 across its span, and count them."""
+    begin_us, end_us = trajectories.spans_us[k, 0], trajectories.spans_us[k, 1]
+    own = 0
+    for at in range(trajectories.edges[k], trajectories.edges[k + 1]):
+        event = trajectories.members[at]
+        history[own] = min(
+            max((trajectories.t_us[event] - begin_us) / max(end_us - begin_us, 1e-3), 0.0), 1.0
+        )
+        own += trajectories.p[event] == polarity
+    return own
+
+
+@kernel(_nrt=False, forceinline=True)
+def _place(trajectories: Trajectories, k: int, polarity: int, count: int, output: _Output, added: int) -> int:
+    """Turn `count` new times into events on trajectory k. Returns how many events the output then has."""
+    begin_us, end_us = trajectories.spans_us[k, 0], trajectories.spans_us[k, 1]
+    for new in range(count):
+        now_us = begin_us + output.times[new] * max(end_us - begin_us, 1e-3)
+        now_us = max(np.floor(min(now_us, end_us - 1e-3)), trajectories.t_us[0])
+        place = trajectories.position[k] + trajectories.velocity[k] * now_us + (0.5 + 0.5j)
+        x = min(max(int(place.real), 0), trajectories.width - 1)
+        y = min(max(int(place.imag), 0), trajectories.height - 1)
+        output.packed[added + new] = pack(output.shift_us + int(now_us), x, y, polarity)
+    return added + count

@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evsr.events import Events
 from evsr.runtime.jit import kernel
-from evsr.temporal.flow.motion import Flow
+from evsr.temporal.flow.tracking import TrackedWindow
 
 _INDEX_BITS = 20  # No window has more events.
 
@@ -16,22 +15,39 @@ class Trajectories(NamedTuple):
 
     edges: np.ndarray
     members: np.ndarray
-    position: np.ndarray
-    """Complex, at the time of the window's last event, which is the paper's reference time."""
-    velocity: np.ndarray
     main: np.ndarray
     main_events: int
+    position: np.ndarray
+    """Complex, at the reference time."""
+    velocity: np.ndarray
+    spans_us: np.ndarray
+    """When each trajectory is both in the window and on the sensor."""
+    reference_us: int
+    """The time of the window's last event, as in the paper. The other times here count from it."""
+    t_us: np.ndarray
+    """Of each of the window's events, as is `p`."""
+    p: np.ndarray
+    width: int
+    height: int
 
 
-def trace(events: Events, hot: np.ndarray, flow: Flow, threshold: int) -> Trajectories:
+def trace(window: TrackedWindow, threshold: int, size: tuple[int, int]) -> Trajectories:
     """Group a window's events, except those of hot pixels. Main trajectories have `threshold` or more."""
-    cool = np.flatnonzero(~hot)
-    keys = _keys(events.t, events.x, events.y, cool, flow.region, flow.velocity)
+    events, hot, flow = window
+    keys = _keys(events.t, events.x, events.y, np.flatnonzero(~hot), flow.region, flow.velocity)
     keys.sort()
-    edges, *details = _group(keys, events.t, events.x, events.y, flow.region, flow.velocity)
+    edges, members, position, velocity = _group(
+        keys, events.t, events.x, events.y, flow.region, flow.velocity
+    )
     counts = np.diff(edges)
     main = counts >= threshold
-    return Trajectories._make((edges, *details, main, int(counts[main].sum())))
+    reference_us = int(events.t[-1])
+    t_us = (events.t - reference_us).astype(float)
+    # A fixed window may reach far into a silence, which should stay one.
+    stop_us = min(float(flow.stop_us - reference_us), 1 - t_us[0] / len(events))
+    spans_us = _spans(position, velocity, *size, t_us[0], stop_us)
+    paths = position, velocity, spans_us, reference_us
+    return Trajectories(edges, members, main, int(counts[main].sum()), *paths, t_us, events.p, *size)
 
 
 @kernel
@@ -56,7 +72,7 @@ def _keys(
 @kernel
 def _group(
     keys: np.ndarray, t: np.ndarray, x: np.ndarray, y: np.ndarray, region: np.ndarray, velocity: np.ndarray
-) -> tuple:
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     edges, members = np.empty(len(keys) + 1, np.int32), np.empty(len(keys), np.int32)
     positions, velocities = np.empty(len(keys), np.complex64), np.empty(len(keys), np.complex64)
     count = 0
@@ -68,3 +84,21 @@ def _group(
             count += 1
     edges[count] = len(keys)
     return edges[: count + 1], members, positions[:count], velocities[:count]
+
+
+@kernel
+def _spans(
+    position: np.ndarray, velocity: np.ndarray, width: int, height: int, start_us: float, stop_us: float
+) -> np.ndarray:
+    spans = np.empty((len(position), 2))
+    for k in range(len(position)):
+        begin, end = start_us, stop_us
+        for at, speed, side in (
+            (position[k].real, velocity[k].real, width),
+            (position[k].imag, velocity[k].imag, height),
+        ):
+            if speed != 0:
+                low, high = (-0.5 - at) / speed, (side - 0.5 - at) / speed
+                begin, end = max(begin, min(low, high)), min(end, max(low, high))
+        spans[k, 0], spans[k, 1] = begin, end
+    return spans

@@ -1,20 +1,24 @@
-"""Blocks, the unit of parallel work: runs of events, cut into windows whose motion is known."""
+"""A stream in, and its windows out, each with its motion.
+
+Windows come in blocks, the unit of parallel work. No block depends on another.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from evsr.errors import notice
 from evsr.events import Events, Stream
 from evsr.runtime.random import generator
-from evsr.temporal import Settings
-from evsr.temporal.background import survey
+from evsr.runtime.threads import ordered_map
+from evsr.temporal.background import hot_events
 from evsr.temporal.flow.motion import Flow, Tracker
 from evsr.temporal.flow.windowing import adaptive_sizes
 from evsr.temporal.packing import MAX_SPAN_US
-from evsr.temporal.xiang2022.trajectories import Trajectories, trace
+from evsr.temporal.settings import Settings
 from evsr.windows import Window, windows
 
 _BLOCK_EVENTS = 1 << 17
@@ -22,32 +26,50 @@ _MAX_ADDED = 1 << 19  # By one window, which is held whole; twice that on sensor
 _MAX_WINDOWS = 256
 
 
+class TrackedWindow(NamedTuple):
+    events: Events
+    hot: np.ndarray
+    """Which events are from hot pixels. They take no part in the motion."""
+    flow: Flow
+
+
 @dataclass(frozen=True)
 class Block:
-    """Window `k` is `events[edges[k]:edges[k + 1]]`, with `flows[k]` and the motion table `rows[k]`."""
+    """Window `k` is `events[edges[k]:edges[k + 1]]`, and has the motion `flows[k]`."""
 
     index: int
     events: Events
+    hot: np.ndarray
     edges: list[int]
     flows: list[Flow]
-    rows: list[np.ndarray]
-    trajectories: list[Trajectories]
-    """Only for the point processes, which need them."""
-    hot: np.ndarray
-    accompanied: np.ndarray
-    chance: float
+
+    def window(self, k: int) -> TrackedWindow:
+        span = slice(self.edges[k], self.edges[k + 1])
+        return TrackedWindow(self.events[span], self.hot[span], self.flows[k])
 
 
-def window_limit(settings: Settings, width: int, height: int) -> int:
+def tracked_windows(stream: Stream, settings: Settings) -> Iterator[TrackedWindow]:
+    """Every event once, in order. The settings' motion and window apply, and the rate limits a window."""
+    for block in tracked_blocks(stream, settings):
+        yield from map(block.window, range(len(block.flows)))
+
+
+def tracked_blocks(stream: Stream, settings: Settings) -> Iterator[Block]:
+    """The same, block by block."""
+    size = stream.width, stream.height
+    return ordered_map(lambda run: _track(*run, settings, *size), enumerate(_runs(stream, settings)))
+
+
+def _window_limit(settings: Settings, width: int, height: int) -> int:
     """The most events in a window: enough for a large sensor to show motion, if memory allows."""
     wanted = settings.window_events or max(_BLOCK_EVENTS, min(width * height // 2, 4 * _BLOCK_EVENTS))
     most_added = _MAX_ADDED * (2 if width * height > _MAX_ADDED else 1)
     return min(wanted, int(most_added / max(settings.rate - 1, 1)))
 
 
-def runs(stream: Stream, settings: Settings) -> Iterator[list[Window]]:
-    """Each block's windows if the user fixed them, and otherwise one long window for `track` to cut."""
-    limit = window_limit(settings, stream.width, stream.height)
+def _runs(stream: Stream, settings: Settings) -> Iterator[list[Window]]:
+    """Each block's windows if the user fixed them, and otherwise one long window for `_track` to cut."""
+    limit = _window_limit(settings, stream.width, stream.height)
     if settings.window_events is not None and limit < settings.window_events:
         notice(f"{stream.name}: windows hold at most {limit:,} events at rate {settings.rate:g}")
     adaptive = settings.window_us is None and settings.window_events is None
@@ -65,27 +87,22 @@ def runs(stream: Stream, settings: Settings) -> Iterator[list[Window]]:
         yield run
 
 
-def track(index: int, run: list[Window], settings: Settings, width: int, height: int) -> Block:
+def _track(index: int, run: list[Window], settings: Settings, width: int, height: int) -> Block:
     """Find a block's hot pixels, its windows and their motion."""
     events = Events.join(window.events for window in run)
-    hot, accompanied, chance = survey(events, width, height)
+    hot = hot_events(events, width, height)
     random = generator(0, index)  # The motion does not depend on the seed.
     tracker = Tracker(settings.motion, width, height, random)
     if settings.window_us is None and settings.window_events is None:
-        sizes = adaptive_sizes(events, hot, max(width, height), window_limit(settings, width, height))
+        sizes = adaptive_sizes(events, hot, max(width, height), _window_limit(settings, width, height))
     else:
         sizes = [len(window.events) for window in run]
     edges = [0, *accumulate(sizes)]
-    flows, trajectories = [], []
+    flows = []
     for k, (first, last) in enumerate(pairwise(edges)):
         bounds = (run[k].start_us, run[k].stop_us) if settings.window_us else _bounds(events.t, first, last)
         flows.append(tracker.follow(events[first:last], hot[first:last], *bounds))
-        if settings.process != "diffusion":
-            trajectories.append(
-                trace(events[first:last], hot[first:last], flows[-1], settings.main_threshold)
-            )
-    rows = [flow.rows() for flow in flows]
-    return Block(index, events, edges, flows, rows, trajectories, hot, accompanied, chance)
+    return Block(index, events, hot, edges, flows)
 
 
 def _bounds(t: np.ndarray, first: int, last: int) -> tuple[int, int]:

@@ -5,14 +5,17 @@ import numpy as np
 from evsr.events import Events
 from evsr.temporal.flow.motion import Flow
 
-NAMES = ("variance_before", "variance_after", "gradient_before", "gradient_after")
 
+def weighted_figures(
+    given: Events, added: Events, flow: Flow, area: int, rng: np.random.Generator
+) -> np.ndarray:
+    """One window's figures, as `tally.SHARPNESS_NAMES` lists them, times its number of input events.
 
-def compare(given: Events, added: Events, flow: Flow, area: int, rng: np.random.Generator) -> np.ndarray:
-    """One window's figures, as `NAMES` lists them. "After" is a random sample of the output."""
+    "After" is a random sample of the output.
+    """
     output = Events.join([given, added])
     sample = output[rng.choice(len(output), len(given), replace=False, shuffle=False)]
-    return np.transpose([_measure(events, flow, area) for events in (given, sample)]).ravel()
+    return len(given) * np.transpose([_measure(events, flow, area) for events in (given, sample)]).ravel()
 
 
 def _measure(events: Events, flow: Flow, area: int) -> tuple[float, float]:
