@@ -1,6 +1,6 @@
 """Opening the inputs of commands that read several recordings."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from evsr import api
 from evsr.cli.progress import watched
@@ -10,12 +10,32 @@ from evsr.jobs.plan import find_files
 from evsr.jobs.reading import Reading
 
 
-def read_all(names: tuple[str, ...], reading: Reading) -> list[Stream]:
-    """Open recordings that are read in step, with one bar for them all."""
+def read_all(
+    names: Sequence[str], reading: Reading, rescaled: Callable[[Stream, Stream], bool] = lambda *_: True
+) -> list[Stream]:
+    """Open recordings that are read in step, with one bar for them all.
+
+    A crop is in the first one's pixels. It is scaled to each other one that is `rescaled` from the first.
+    """
     if names.count("-") > 1:
         raise UsageError("only one input can be '-'; save the others to files")
-    first, *others = (api.read(name, **reading) for name in names)
-    return [watched(first), *others]
+    whole = reading.copy()
+    region, polarity = whole.pop("crop", None), whole.pop("polarity", None)
+    hot_pixels, denoise_us = whole.pop("drop_hot_pixels", False), whole.pop("denoise_us", None)
+    sources = [api.read(name, **whole) for name in names]
+    streams = []
+    for source in sources:
+        own = _scaled(region, sources[0], source) if region and rescaled(sources[0], source) else region
+        streams.append(api.cleaned(source, own, polarity, hot_pixels, denoise_us))
+    return [watched(streams[0]), *streams[1:]]
+
+
+def _scaled(region: api.Region, first: Stream, other: Stream) -> api.Region:
+    """The pixels of `other` that cover a region of `first`, where both sensors see the same field."""
+    x, y, width, height = region
+    left, right = x * other.width // first.width, -(-(x + width) * other.width // first.width)
+    top, bottom = y * other.height // first.height, -(-(y + height) * other.height // first.height)
+    return left, top, right - left, bottom - top
 
 
 def read_each(inputs: tuple[str, ...], reading: Reading) -> Iterator[Stream]:

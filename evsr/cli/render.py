@@ -45,7 +45,7 @@ def render(
 ) -> None:
     """Draw recordings as a picture or an animation.
 
-    Several are shown side by side, at the same size and times.
+    Several are shown side by side, at the same size and times. --crop is in the first one's pixels.
 
     \b
     Example:

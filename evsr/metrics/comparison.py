@@ -21,7 +21,7 @@ _ROUNDING_PIXELS = 7
 # From this ratio on both sides, two sensors are taken to show the scene at different scales.
 _OTHER_SCALE = 1.5
 
-# One record per pixel and polarity, packed: the largest sensors have tens of millions.
+# One record per polarity of each pixel that has fired.
 _CELL = np.dtype(
     [
         ("t", "i8"),  # The last event of either stream.
@@ -41,7 +41,8 @@ _SUMS = np.dtype(
         ("difference", "f8", 3),
         ("count", "f8"),  # Squared differences of the count maps.
         ("voxel", "i8"),  # Squared differences of the voxels and of their blocks.
-        ("active_pixels", "i8"),
+        ("active_pixels", "i8"),  # Of the truth.
+        ("cells", "i8"),  # In use.
     ]
 )
 
@@ -63,9 +64,13 @@ def compare(truth: Stream, candidate: Stream, bin_us: int = BIN_US) -> Compariso
         _check_same_scale(truth, candidate)
     width, height = max(truth.width, candidate.width), max(truth.height, candidate.height)
     check_size(width, height)
-    cells, sums = np.zeros(2 * width * height, _CELL), np.zeros(1, _SUMS)
+    places = np.zeros((height, width), np.int32)
+    cells, sums = np.zeros(0, _CELL), np.zeros(1, _SUMS)
     while len(a) or len(b):
-        used_a, used_b = _merge(a.columns, b.columns, width, cells, sums)
+        needed = min(int(sums[0]["cells"]) + 2 * (len(a) + len(b)), 2 * places.size)
+        if needed > len(cells):
+            cells.resize(min(needed * 5 // 4, 2 * places.size), refcheck=False)
+        used_a, used_b = _merge(a.columns, b.columns, places, cells, sums)
         a = a[used_a:] if used_a < len(a) else next(truths)
         b = b[used_b:] if used_b < len(b) else next(candidates)
     rates.tell_if_apart(truth, candidate)
@@ -75,7 +80,7 @@ def compare(truth: Stream, candidate: Stream, bin_us: int = BIN_US) -> Compariso
         "truth_events": rates.reference_events,
         "candidate_events": rates.candidate_events,
         "dfrf_percent": rates.percent(),
-        "count_map_rmse": math.sqrt(sums[0]["count"] / len(cells)),
+        "count_map_rmse": math.sqrt(sums[0]["count"] / (2 * places.size)),
         "van_rossum_error": error,
         "van_rossum_cosine": cosine,
         "iccv_rmse": math.sqrt(sums[0]["voxel"] / voxels) if voxels else None,
@@ -92,17 +97,27 @@ def _tapped(stream: Stream, add: Callable[[np.ndarray], None], end: Callable[[],
         yield Events.empty()
 
 
+def at_other_scales(truth: Stream, candidate: Stream) -> bool:
+    """Whether the sizes differ too much for pixels to be matched from the top left corner."""
+    ours, theirs = _sizes(candidate, truth)
+    ratio = max((ours / theirs).min(), (theirs / ours).min())
+    return bool(np.abs(ours - theirs).max() > _ROUNDING_PIXELS and ratio >= _OTHER_SCALE)
+
+
+def _sizes(*streams: Stream) -> np.ndarray:
+    return np.array([(stream.width, stream.height) for stream in streams])
+
+
 def _check_same_scale(truth: Stream, candidate: Stream) -> None:
-    ours, theirs = np.array([(stream.width, stream.height) for stream in (candidate, truth)])
-    if np.abs(ours - theirs).max() <= _ROUNDING_PIXELS:
-        return
+    ours, theirs = _sizes(candidate, truth)
     sizes = f"{candidate.name}: is {ours[0]}x{ours[1]} but {truth.name} is {theirs[0]}x{theirs[1]}"
-    if max((ours / theirs).min(), (theirs / ours).min()) >= _OTHER_SCALE:
+    if at_other_scales(truth, candidate):
         raise DataError(
             f"{sizes}, so their pixels do not correspond; downscale the larger, use dfrf, "
             "or give --sensor if a size is wrong"
         )
-    notice(f"{sizes}; compared them from the top left corner")
+    if np.abs(ours - theirs).max() > _ROUNDING_PIXELS:
+        notice(f"{sizes}; compared them from the top left corner")
 
 
 def _van_rossum(sums: np.void) -> tuple[float | None, float | None]:
@@ -118,22 +133,27 @@ def _van_rossum(sums: np.void) -> tuple[float | None, float | None]:
 
 
 @kernel
-def _merge(a: Any, b: Any, width: int, cells: np.ndarray, sums: np.ndarray) -> tuple[int, int]:
+def _merge(a: Any, b: Any, places: np.ndarray, cells: np.ndarray, sums: np.ndarray) -> tuple[int, int]:
     """Take events of truth `a` and candidate `b` in time order until a non-empty one runs out.
 
     The truth goes first on ties, so the order of additions does not depend on where chunks are cut.
+    `places` holds, for each pixel that has fired, the end of its pair in `cells`, and 0 for the others.
     """
     (at, ax, ay, ap), (bt, bx, by, bp) = a, b
     i = j = 0
     while (i < len(at) or len(at) == 0) and (j < len(bt) or len(bt) == 0):
         if len(bt) == 0 or (len(at) > 0 and at[i] <= bt[j]):
-            t, index, sign = at[i], 2 * (ay[i] * width + ax[i]) + ap[i], 1
-            if not (cells[index].flags | cells[index ^ 1].flags) & _TRUTH_SEEN:
-                sums[0].active_pixels += 1
+            t, x, y, p, sign = at[i], ax[i], ay[i], ap[i], 1
             i += 1
         else:
-            t, index, sign = bt[j], 2 * (by[j] * width + bx[j]) + bp[j], -1
+            t, x, y, p, sign = bt[j], bx[j], by[j], bp[j], -1
             j += 1
+        if not places[y, x]:
+            sums[0].cells += 2
+            places[y, x] = sums[0].cells
+        index = places[y, x] - 2 + p
+        if sign > 0 and not (cells[index].flags | cells[index ^ 1].flags) & _TRUTH_SEEN:
+            sums[0].active_pixels += 1
         cell = cells[index]
         _add_to_traces(cell, t, sign, sums[0])
         _add_to_voxels(cell, t, sign, sums[0])

@@ -1,4 +1,5 @@
 import runpy
+import tracemalloc
 from collections import Counter
 
 import numpy as np
@@ -97,3 +98,14 @@ def test_a_real_scene_scores_as_with_the_reference_implementation(shared):
         ("iccv_rmse", "stream_rmse"),
     ]:
         assert found[key] == pytest.approx(reference[name](candidate, truth))
+
+
+def test_memory_follows_the_pixels_that_fire():
+    size = 4000, 3000
+    truth, candidate = (stream_of(random_events(50_000, size, seed=seed), size, 999) for seed in (0, 1))
+    compare(truth, candidate)
+    tracemalloc.start()
+    compare(truth, candidate)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 4 * 4000 * 3000 + 250 * 100_000
