@@ -1,9 +1,10 @@
 """The Python API: `read`, `write`, the filters and the commands. Each takes streams, arrays or paths."""
 
+import inspect
 import os
 from collections.abc import Callable, Iterable, Sequence
-from functools import wraps
-from typing import Concatenate, ParamSpec, TypeVar, cast
+from functools import update_wrapper
+from typing import Concatenate, ParamSpec, Protocol, TypeVar, cast
 
 import numpy as np
 
@@ -27,7 +28,7 @@ StreamLike = Stream | np.ndarray | FileName
 Region = tuple[int, int, int, int]
 
 _Options = ParamSpec("_Options")
-_Result = TypeVar("_Result")
+_Result = TypeVar("_Result", covariant=True)
 
 
 def read(
@@ -155,14 +156,24 @@ def denoise(events: StreamLike, window_us: int) -> Stream:
     return noise.drop_noise(_stream(events), window_us)
 
 
-def _for_any_recording(
-    step: Callable[Concatenate[Stream, _Options], _Result],
-) -> Callable[Concatenate[StreamLike, _Options], _Result]:
-    @wraps(step)
-    def apply(events: StreamLike, /, *arguments: _Options.args, **options: _Options.kwargs) -> _Result:
+class _Step(Protocol[_Options, _Result]):
+    def __call__(
+        self, events: StreamLike, *arguments: _Options.args, **options: _Options.kwargs
+    ) -> _Result: ...
+
+
+def _for_any_recording(step: Callable[Concatenate[Stream, _Options], _Result]) -> _Step[_Options, _Result]:
+    """The same function, whose first parameter is `events` and takes paths and arrays too."""
+
+    def apply(events: StreamLike, *arguments: _Options.args, **options: _Options.kwargs) -> _Result:
         return step(_stream(events), *arguments, **options)
 
-    apply.__module__ = __name__  # Where pickle finds it, to send it to another process.
+    signature = inspect.signature(step)
+    first, *others = signature.parameters.values()
+    parameters = [first.replace(name="events", annotation=StreamLike), *others]
+    vars(apply)["__signature__"] = signature.replace(parameters=parameters)
+    # With our own module's name left on it, pickle finds it here, and can send it to another process.
+    update_wrapper(apply, step, ("__name__", "__qualname__", "__doc__"))
     return apply
 
 

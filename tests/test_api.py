@@ -1,3 +1,5 @@
+import inspect
+
 import numpy as np
 import pytest
 
@@ -103,3 +105,10 @@ def test_results_have_the_keys_that_their_types_declare():
     events = evsr.drop_hot_pixels(evsr.read(SAMPLES / "shapes.aedat", stop_us=9000))
     assert set(evsr.info(events)) == set(evsr.Info.__annotations__)
     assert set(evsr.compare(events, events)) == set(evsr.Comparison.__annotations__)
+
+
+@pytest.mark.parametrize("name", ["count_map", "downscale", "upscale_spatial", "upsample_temporal"])
+def test_events_may_be_given_by_the_name_that_the_signature_shows(name):
+    function, array = getattr(evsr, name), random_events(10)
+    assert next(iter(inspect.signature(function).parameters)) == "events"
+    assert function(events=array).steps == function(array).steps
