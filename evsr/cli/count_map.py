@@ -15,7 +15,7 @@ count_map = Writer(
         Option(
             ["--window", "window_us"], type=DURATION, help="One map per window. Default: one for everything."
         ),
-        options.whole_scale("Enlarge the maps; counts then sum to scale² times the events."),
+        options.whole_scale("Enlarge the maps; counts then sum to scale^2 times the events."),
         Option(["--method"], type=choice(MAP_METHODS), help="How to enlarge them."),
         options.MODEL,
     ],

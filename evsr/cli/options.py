@@ -4,7 +4,7 @@ import click
 from click import Option
 
 from evsr.choices import COMPRESSIONS, DISORDERS, POLARITIES, TIME_UNITS
-from evsr.cli.values import DURATION, PATH, REAL, REGION, SIZE, choice
+from evsr.cli.values import DURATION, PATH, REAL, REGION, SIZE, choice, expanded
 
 
 def _flag(name: str, text: str) -> Option:
@@ -82,7 +82,7 @@ DATASETS = [
 ]
 
 
-INPUTS = click.Argument(["inputs"], metavar="INPUT...", type=PATH, nargs=-1, required=True)
+INPUTS = click.Argument(["inputs"], metavar="INPUT...", type=PATH, nargs=-1, required=True, callback=expanded)
 JSON = Option(["--json", "as_json"], is_flag=True, help="Print JSON.")
 SEED = Option(["--seed"], type=int, default=0, metavar="N", help="For the random numbers. Default: 0.")
 MODEL = Option(["--model"], type=PATH, help="From 'evsr train', instead of the shipped one.")

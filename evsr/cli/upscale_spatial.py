@@ -18,7 +18,7 @@ upscale_spatial = Writer(
             ["--gain"],
             type=float,
             metavar="G",
-            help="Output events per input event, up to 256. Default: scale².",
+            help="Output events per input event, up to 256. Default: the ratio of areas.",
         ),
         Option(["--method"], type=choice(METHODS), help="Default: learned. The others are the 2019 paper's."),
         options.MODEL,
@@ -26,7 +26,7 @@ upscale_spatial = Writer(
         Option(
             ["--bin", "bin_us"], type=DURATION, help="The bin of the paper's rate functions. Default: 500us."
         ),
-        Option(["--kernel"], type=KERNEL, help="The paper's 3×3 rate filter. Default: 0,1,0,1,12,1,0,1,0."),
+        Option(["--kernel"], type=KERNEL, help="The paper's 3x3 rate filter. Default: 0,1,0,1,12,1,0,1,0."),
         options.SEED,
     ],
     help="""Estimate what a sensor with more pixels would record.

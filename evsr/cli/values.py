@@ -1,6 +1,7 @@
 """The kinds of value that options take."""
 
 import re
+import sys
 from typing import Any
 
 import click
@@ -69,6 +70,15 @@ REGION = _Numbers("WxH+X+Y", r"#[xX×]#\+#\+#", "64x48+10+20", (3, 4, 1, 2))
 REAL = _Real()
 KERNEL = _Kernel()
 PATH = click.Path(readable=False, allow_dash=True)
+
+
+def expanded(_: click.Context, __: click.Parameter, words: tuple[str, ...]) -> tuple[str, ...]:
+    """Expand `*` and `?` on Windows, whose shells leave that to programs and whose names hold neither."""
+    if sys.platform != "win32":
+        return words
+    from glob import glob
+
+    return tuple(name for word in words for name in sorted(glob(word.replace("[", "[[]"))) or [word])
 
 
 def choice(names: tuple[str, ...]) -> click.Choice:
