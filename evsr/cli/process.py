@@ -40,6 +40,8 @@ def name_command(name: str | None) -> None:
 def run(group: click.Group) -> NoReturn:
     _tune_interpreter()
     sys.stderr = sys.stderr or io.StringIO()  # `2>&-` leaves none.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A file's name may not fit the code page.
     log.addHandler(_lines)
     log.setLevel(logging.INFO)
     log.propagate = False
@@ -105,9 +107,9 @@ def _interrupted(number: int, _: object) -> None:
     workers: list[Any] = getattr(sys.modules.get("multiprocessing"), "active_children", list)()
     for worker in workers:
         worker.terminate()
-    getattr(sys.modules.get("evsr.runtime.atomic"), "abandon", list)()
     for worker in workers:
         worker.join(5)
+    getattr(sys.modules.get("evsr.runtime.atomic"), "abandon", list)()
     with suppress(OSError):
         clear = "\r\x1b[K" if os.isatty(2) else ""
         os.write(2, f"{clear}{_lines.prefix}: error: interrupted; unfinished outputs were removed\n".encode())

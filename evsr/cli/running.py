@@ -35,15 +35,18 @@ def _run_dataset(
     template: Job, inputs: Sequence[str], metrics: str | None, execution: Execution
 ) -> list[dict[str, Any]]:
     from evsr.jobs.dataset import run_dataset
-    from evsr.jobs.plan import plan
+    from evsr.jobs.journal import Journal
+    from evsr.jobs.plan import check_folder, plan
 
     check_reading(template)
-    jobs, skipped = plan(template, inputs, template.target)
+    check_folder(inputs, template.target)
+    journal = Journal(template.target)
+    jobs, skipped = plan(template, inputs, journal)
     refuse_overlap([name for job in jobs for name in (job.source, job.target)], [metrics])
     rows = []
     if jobs:
         with progress.bar(len(jobs), "files") as advance:
-            rows = run_dataset(jobs, template.target, skipped, execution, advance)
+            rows = run_dataset(jobs, journal, skipped, execution, advance)
     if not rows:
         raise DataError(f"{inputs[0]}: found no recordings; check the path, or name their format with --from")
     return rows

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from evsr.errors import log, notice
-from evsr.jobs import workers
+from evsr.jobs import cluster, workers
 from evsr.jobs.job import Execution, Job
-from evsr.jobs.journal import Journal
-from evsr.runtime.atomic import sweep
+from evsr.jobs.journal import Journal, recipe_of
+from evsr.runtime.atomic import sweeping
 from evsr.runtime.threads import cores
 
 _REPEATS_SHOWN = 3
@@ -18,14 +18,14 @@ _REPEATS_SHOWN = 3
 
 def run_dataset(
     jobs: Sequence[Job],
-    folder: str,
+    journal: Journal,
     skipped: Sequence[str],
     execution: Execution,
     advance: Callable[[], object],
 ) -> list[dict[str, Any]]:
     """Return each recording's metrics, or its `input` and `error`, in the order of `jobs`."""
-    journal = Journal(folder)
-    recipes = [journal.recipe(job) for job in jobs]
+    journal.open()
+    recipes = [recipe_of(job) for job in jobs]
     rows = [journal.finished(*pair) if execution.resume else None for pair in zip(jobs, recipes, strict=True)]
     todo = [number for number, row in enumerate(rows) if row is None]
     for _ in range(len(jobs) - len(todo)):
@@ -50,7 +50,6 @@ def run_dataset(
         else:
             others.append(job.source)
         advance()
-    sweep(Path(job.target) for job in jobs)
     notices.finish()
     results = [row for row in rows if row is not None]
     failed, kept = sum("error" in row for row in results), len(jobs) - len(todo)
@@ -61,10 +60,13 @@ def run_dataset(
 
 
 def _outcomes(jobs: list[Job], execution: Execution) -> Iterator[tuple[int, workers.Outcome]]:
-    if execution.scheduler is not None:
-        return workers.on_cluster(jobs, execution.scheduler, execution.threads or 1)
-    processes = max(1, min(execution.processes or cores(), len(jobs)))
-    return workers.on_this_machine(jobs, processes, execution.threads or max(1, cores() // processes))
+    with sweeping(Path(job.target).resolve() for job in jobs):
+        if execution.scheduler is not None:
+            yield from cluster.on_cluster(jobs, execution.scheduler, execution.threads or 1)
+        else:
+            processes = max(1, min(execution.processes or cores(), len(jobs)))
+            threads = execution.threads or max(1, cores() // processes)
+            yield from workers.on_this_machine(jobs, processes, threads)
 
 
 class _Notices:

@@ -33,6 +33,8 @@ class Job:
     side_files: dict[str, str]
     measure: bool
     """Whether to spend time on the figures that only `--metrics` shows."""
+    claim_in: str | None = None
+    """For a target among the inputs, the folder whose journal must know it before it appears."""
 
 
 @dataclass(frozen=True)

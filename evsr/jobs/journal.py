@@ -1,11 +1,12 @@
-"""What an output folder has finished, so that a run can be resumed."""
+"""What evsr wrote in an output folder, so that a run can be resumed and replaces no one else's file."""
 
 import hashlib
 import json
 import os
+import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 
 from evsr.jobs.job import Job
 from evsr.runtime.atomic import atomic
@@ -14,40 +15,99 @@ from evsr.version import __version__
 NAME = ".evsr-journal"
 
 
+class _Entry(TypedDict):
+    """Paths count from the folder. A claim, made just before an output appears, has no recipe."""
+
+    output: str
+    source: NotRequired[str]
+    stamp: list[int]
+    recipe: NotRequired[str]
+    measured: NotRequired[bool]
+    metrics: NotRequired[dict[str, Any]]
+
+
 class Journal:
-    """One JSON line per finished output. It counts only while the input, options and output are unchanged."""
+    """One JSON line per output. It counts only while that output is as evsr left it."""
 
     def __init__(self, folder: str) -> None:
-        self._folder = folder
+        self.folder = folder
         self._path = Path(folder, NAME)
-        self._entries: dict[str, dict[str, Any]] = {}
+        self._entries: dict[str, _Entry] = {}
+        self._lines = self._bytes = 0
+        self._torn = False
         with suppress(FileNotFoundError), self._path.open("rb") as file:
             for line in file:
+                self._lines, self._bytes = self._lines + 1, self._bytes + len(line)
+                self._torn = not line.endswith(b"\n")
                 with suppress(ValueError, KeyError, TypeError):  # A killed run may leave half a line.
                     entry = json.loads(line)
-                    self._entries[entry["output"]] = entry
-        with atomic(self._path) as fresh:
-            fresh.write_text("".join(json.dumps(entry) + "\n" for entry in self._entries.values()))
+                    if entry["stamp"] == _stamp(os.path.join(folder, entry["output"])):
+                        self._entries[entry["output"]] = entry
 
-    def recipe(self, job: Job) -> str:
-        """A digest of all that decides the output. Take it before the job runs: the input may change."""
-        reading = {name: value for name, value in job.reading.items() if name != "chunk_size"}
-        names = filter(None, (job.source, job.options.get("model")))
-        files = [(os.path.abspath(name), _stamp(name)) for name in names]
-        facts = [__version__, job.command, job.options, reading, job.format, job.compression, files]
-        return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
+    def open(self) -> None:
+        """Make sure that lines can be added. Rewrite rarely: another run may be adding its own."""
+        if not self._path.exists() or self._lines > 3 * len(self._entries):
+            with atomic(self._path) as fresh, fresh.open("wb") as file:
+                file.writelines(map(_line, self._entries.values()))
+                with suppress(FileNotFoundError), self._path.open("rb") as old:
+                    old.seek(self._bytes)
+                    file.write(old.read())
+        else:
+            with self._path.open("ab") as file:
+                file.write(b"\n" * self._torn)
+
+    def source_of(self, output: str) -> str | None:
+        """The real path of the input that evsr made this file from, or None if it is someone else's."""
+        source = self._entry(output).get("source")
+        return source and os.path.realpath(os.path.join(os.path.realpath(self.folder), source))
 
     def finished(self, job: Job, recipe: str) -> dict[str, Any] | None:
         """The job's metrics, if it need not run again."""
-        entry = self._entries.get(os.path.relpath(job.target, self._folder), {})
-        same = entry.get("recipe") == recipe and entry.get("stamp") == _stamp(job.target)
-        return entry["metrics"] if same and (entry["measured"] or not job.measure) else None
+        entry = self._entry(job.target)
+        same = entry.get("recipe") == recipe and (entry["measured"] or not job.measure)
+        return entry["metrics"] if same else None
 
     def record(self, job: Job, recipe: str, metrics: dict[str, Any]) -> None:
-        output = os.path.relpath(job.target, self._folder)
-        entry = {"output": output, "recipe": recipe, "stamp": _stamp(job.target), "measured": job.measure}
-        with self._path.open("a") as file:
-            file.write(json.dumps({**entry, "metrics": metrics}) + "\n")
+        entry = _claim(self.folder, job, job.target)
+        _append(self.folder, {**entry, "recipe": recipe, "measured": job.measure, "metrics": metrics})
+
+    def _entry(self, output: str) -> Any:
+        return self._entries.get(_relative(output, self.folder), {})
+
+
+def claim(folder: str, job: Job, partial: Path) -> None:
+    """Note that `partial` is about to become the job's output, which is ours even if the run then dies."""
+    _append(folder, _claim(folder, job, str(partial)))
+
+
+def recipe_of(job: Job) -> str:
+    """A digest of all that decides the output. Take it before the job runs: the input may change."""
+    reading = {name: value for name, value in job.reading.items() if name != "chunk_size"}
+    names = filter(None, (job.source, job.options.get("model")))
+    files = [(os.path.abspath(name), _stamp(name), _revision(name)) for name in names]
+    facts = [__version__, job.command, job.options, reading, job.format, job.compression, files]
+    return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
+
+
+def _claim(folder: str, job: Job, file: str) -> _Entry:
+    source = _relative(os.path.realpath(job.source), os.path.realpath(folder))
+    return {"output": _relative(job.target, folder), "source": source, "stamp": _stamp(file)}
+
+
+def _relative(name: str, folder: str) -> str:
+    try:
+        return os.path.relpath(name, folder)
+    except ValueError:  # On another Windows drive.
+        return os.path.abspath(name)
+
+
+def _line(entry: _Entry) -> bytes:
+    return json.dumps(entry).encode() + b"\n"
+
+
+def _append(folder: str, entry: _Entry) -> None:
+    with open(os.path.join(folder, NAME), "ab") as file:
+        file.write(_line(entry))
 
 
 def _stamp(name: str) -> list[int]:
@@ -55,3 +115,13 @@ def _stamp(name: str) -> list[int]:
         status = os.stat(name)
         return [status.st_size, status.st_mtime_ns]
     return []
+
+
+def _revision(name: str) -> int | None:
+    """Changes whenever the file does. Unlike the modification time, no archive or copy can set it back."""
+    with suppress(OSError):
+        if sys.platform != "win32":
+            return os.stat(name).st_ctime_ns
+        with open(name, "rb") as file:  # There st_ctime is the time of creation.
+            return int(hashlib.file_digest(file, "sha256").hexdigest(), 16)
+    return None

@@ -2,16 +2,17 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from evsr import api
-from evsr.errors import EvsrError, NotARecordingError, UsageError, collect_notices
+from evsr.errors import EvsrError, NotARecordingError, UsageError, collect_notices, notice
 from evsr.formats import table
 from evsr.formats.base import Source
 from evsr.formats.writing import is_pipe
 from evsr.jobs.job import Job
+from evsr.jobs.journal import Journal
 from evsr.runtime.atomic import refuse_overlap
 
 
@@ -40,8 +41,7 @@ def find_files(inputs: Sequence[str], outside: str | None = None) -> Iterator[tu
                     yield str(path), top / path.relative_to(name)
 
 
-def plan(template: Job, inputs: Sequence[str], folder: str) -> tuple[list[Job], list[str]]:
-    """Return a job for each recording, and the files that are plainly not recordings."""
+def check_folder(inputs: Sequence[str], folder: str) -> None:
     if any(map(is_pipe, (*inputs, folder))):
         raise UsageError(
             "several inputs, or a folder, go from files to a folder; a pipe serves one recording"
@@ -49,24 +49,83 @@ def plan(template: Job, inputs: Sequence[str], folder: str) -> tuple[list[Job], 
     like_a_file = os.path.exists(folder) or table.by_extension(folder) is not None
     if like_a_file and not os.path.isdir(folder):
         raise UsageError(f"{folder}: several inputs, or a folder, go to a folder; give -o one, such as out/")
+
+
+def plan(template: Job, inputs: Sequence[str], journal: Journal) -> tuple[list[Job], list[str]]:
+    """Return a job for each recording, and the files that are plainly not recordings."""
+    folder = journal.folder
+    found = dict(find_files(inputs, outside=folder))
+    real = set(map(os.path.realpath, found))
+    candidates = [
+        replace(template, source=source, target=str(folder / relative))
+        for source, relative in found.items()
+        if journal.source_of(source) not in real  # Written beside its input by an earlier run.
+    ]
+    jobs = _one_for_each_target([_named(job) for job in candidates if _recognised(job.source, job)])
+    territory = _Territory(inputs, found)
+    jobs = [replace(job, claim_in=folder) if job.target in territory else job for job in jobs]
+    jobs = [job for job in jobs if not _would_destroy(job, journal) or _opens(job)]
+    refuse_overlap([job.source for job in jobs], [job.target for job in jobs])
+    for job in jobs:
+        if _would_destroy(job, journal):
+            raise UsageError(
+                f"{job.target}: lies among the inputs, and the result for {job.source} would replace it; "
+                "give -o another folder, or move that file"
+            )
+    if territory.encloses(folder):
+        _tell_of_unread(journal, real)
+    sources = {job.source for job in jobs}
+    return jobs, [job.source for job in candidates if job.source not in sources]
+
+
+def _named(job: Job) -> Job:
+    path = Path(job.target)
+    return replace(job, target=str(path.with_suffix(job.output.extension(job, path.suffix))))
+
+
+def _one_for_each_target(jobs: list[Job]) -> list[Job]:
     claims: dict[str, list[Job]] = defaultdict(list)
-    skipped = []
-    for source, relative in dict(find_files(inputs, outside=folder)).items():
-        if _recognised(source, template):
-            target = str(folder / relative.with_suffix(template.output.extension(template, relative.suffix)))
-            claims[target].append(replace(template, source=source, target=target))
-        else:
-            skipped.append(source)
-    jobs = []
+    for job in jobs:
+        claims[job.target].append(job)
+    kept = []
     for target, rivals in claims.items():
         recordings = rivals if len(rivals) == 1 else [job for job in rivals if _opens(job)]
         if len(recordings) > 1:
             first, second = (job.source for job in recordings[:2])
             raise UsageError(f"{first} and {second} would both be written to {target}; run them separately")
-        skipped += [job.source for job in rivals if job not in recordings]
-        jobs += recordings
-    refuse_overlap([job.source for job in jobs], [job.target for job in jobs])
-    return jobs, skipped
+        kept += recordings
+    return kept
+
+
+class _Territory:
+    """Where the user's own files are: under an input folder or beside an input, by its name or by a link."""
+
+    def __init__(self, inputs: Iterable[str], files: Iterable[str]) -> None:
+        self._trees = {path for name in inputs if os.path.isdir(name) for path in _aliases(name)}
+        self._folders = {path.parent for name in files for path in _aliases(name)}
+        self._folders |= {folder.resolve() for folder in self._folders}
+
+    def __contains__(self, name: str) -> bool:
+        return self.encloses(name) or any(path.parent in self._folders for path in _aliases(name))
+
+    def encloses(self, name: str) -> bool:
+        return any(not self._trees.isdisjoint(path.parents) for path in _aliases(name))
+
+
+def _aliases(name: str) -> set[Path]:
+    return {Path(os.path.abspath(name)), Path(os.path.realpath(name))}
+
+
+def _would_destroy(job: Job, journal: Journal) -> bool:
+    ours = job.claim_in is None or journal.source_of(job.target) == os.path.realpath(job.source)
+    return not ours and os.path.isfile(job.target)
+
+
+def _tell_of_unread(journal: Journal, read: set[str]) -> None:
+    """An output folder inside an input folder is not searched, though it may hold recordings of its own."""
+    names = (name for name, _ in find_files([journal.folder]) if os.path.isfile(name))
+    if count := sum(not journal.source_of(name) and os.path.realpath(name) not in read for name in names):
+        notice(f"{journal.folder}: is the output folder, so {count:,} files already in it are not read")
 
 
 def _raise(error: OSError) -> None:

@@ -1,15 +1,49 @@
 """Outputs that appear whole or not at all."""
 
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+import re
+import sys
+import time
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from evsr.errors import DataError, UsageError
 
 _NAME_BYTES = 200  # Leaves room for the additions within the usual limit of 255.
+_PARTIAL = re.compile(r"(\..*)\.([0-9a-f]{8})-(\d{1,9})-[0-9a-f]{8}\.part", re.DOTALL)
+_STALE_S = 24 * 3600
+_DESCRIPTORS = 2048
+
+
+class Owner(NamedTuple):
+    """The process that a user started. Unfinished files bear its name, also when its workers write them."""
+
+    machine: str
+    pid: int
+
+    @classmethod
+    def here(cls) -> "Owner":
+        return cls(_machine(), os.getpid())
+
 
 _unfinished: set[Path] = set()
+_swept_at_exit: list[Path] = []
+_principal: ContextVar[tuple[Owner, Callable[[Path], None]] | None] = ContextVar("principal", default=None)
+
+
+@contextmanager
+def on_behalf_of(owner: Owner, before_renaming: Callable[[Path], None]) -> Iterator[None]:
+    """Write this block's outputs for `owner`, and show each to `before_renaming` once it is complete."""
+    token = _principal.set((owner, before_renaming))
+    try:
+        yield
+    finally:
+        _principal.reset(token)
 
 
 @contextmanager
@@ -25,14 +59,20 @@ def atomic(target: str | os.PathLike[str]) -> Iterator[Path]:
         yield given
         return
     final = given.resolve()
-    partial = final.with_name(f"{_partial_stem(final)}.{os.urandom(4).hex()}.part")
+    owner, before_renaming = _principal.get() or (Owner.here(), None)
+    partial = final.with_name(
+        f"{_partial_stem(final)}.{owner.machine}-{owner.pid}-{os.urandom(4).hex()}.part"
+    )
     _unfinished.add(partial)
     try:
         final.parent.mkdir(parents=True, exist_ok=True)
         partial.touch(exist_ok=False)
         yield partial
         if final.exists():
+            _flush(partial)  # Or a power cut could keep the renaming, and lose the contents of both.
             partial.chmod(final.stat().st_mode)
+        if before_renaming:
+            before_renaming(partial)
         partial.replace(final)
     except BrokenPipeError:  # From another output that was written meanwhile; a file has no pipe.
         raise
@@ -51,24 +91,83 @@ def _partial_stem(target: Path) -> str:
     return "." + os.fsencode(target.name)[:_NAME_BYTES].decode(errors="ignore")
 
 
+@cache
+def _machine() -> str:
+    """Names the set of processes whose ids we can look up. Containers may share a host name but not those."""
+    name = os.environ.get("COMPUTERNAME", "") if sys.platform == "win32" else os.uname().nodename
+    with suppress(OSError):
+        name += os.readlink("/proc/self/ns/pid")
+    return f"{zlib.crc32(os.fsencode(name)):08x}"
+
+
+def _flush(path: Path) -> None:
+    with path.open("r+b") as file:
+        os.fsync(file.fileno())
+        if sys.platform == "darwin":  # There fsync stops at the drive's own cache.
+            import fcntl
+
+            with suppress(OSError):  # Network drives do not offer this.
+                fcntl.fcntl(file.fileno(), fcntl.F_FULLFSYNC)
+
+
 def _remove(path: Path) -> None:
-    if os.path.lexists(path):
-        path.unlink()
+    """Never fails, so as not to hide the error or the signal that led here."""
+    with suppress(OSError):
+        try:
+            path.unlink()
+        except PermissionError:
+            _let_go(path)
+            path.unlink()
+
+
+def _let_go(path: Path) -> None:
+    """Windows cannot remove an open file. Point our descriptors elsewhere: their holders may still write."""
+    status = path.stat()
+    with open(os.devnull, "r+b") as nowhere:
+        for descriptor in range(3, _DESCRIPTORS):
+            with suppress(OSError):
+                if os.path.samestat(os.fstat(descriptor), status):
+                    os.dup2(nowhere.fileno(), descriptor)
 
 
 def abandon() -> None:
-    """Remove this process's unfinished outputs, because it is about to die."""
+    """Remove what this process and its stopped workers have not finished, because it is about to die."""
     for partial in list(_unfinished):
         _remove(partial)
+    _sweep(_swept_at_exit)
 
 
-def sweep(targets: Iterable[Path]) -> None:
-    """Remove what killed processes left unfinished beside these targets."""
+@contextmanager
+def sweeping(targets: Iterable[Path]) -> Iterator[None]:
+    """After the block, remove what killed workers and killed runs left unfinished beside these targets."""
+    _swept_at_exit[:] = targets
+    try:
+        yield
+    finally:
+        _sweep(_swept_at_exit)
+        _swept_at_exit.clear()
+
+
+def _sweep(targets: Iterable[Path]) -> None:
     stems = {(target.parent, _partial_stem(target)) for target in targets}
     for folder in {folder for folder, _ in stems}:
-        for partial in folder.glob(".*.????????.part"):
-            if (folder, partial.name.rsplit(".", 2)[0]) in stems:
+        for partial in folder.glob(".*.part"):
+            match = _PARTIAL.fullmatch(partial.name)
+            if match and (folder, match[1]) in stems and _abandoned(partial, Owner(match[2], int(match[3]))):
                 _remove(partial)
+
+
+def _abandoned(partial: Path, owner: Owner) -> bool:
+    """Another run's file is left alone until its process is gone or, where we cannot ask, for a day."""
+    if owner == Owner.here():
+        return True
+    try:
+        if owner.machine == _machine() and sys.platform != "win32":  # There signal 0 is Ctrl-C.
+            os.kill(owner.pid, 0)
+            return False
+        return time.time() - partial.stat().st_mtime > _STALE_S
+    except OSError as error:
+        return isinstance(error, ProcessLookupError)
 
 
 def refuse_overlap(

@@ -11,23 +11,12 @@ import numpy as np
 import pytest
 
 import evsr as api
+from tests.jobs.folders import JOURNAL, make_recordings, partials
 from tests.shell import BIN, EVSR, ROOT, evsr, names, wait_until
-from tests.streams import random_events, stream_of
-
-JOURNAL = ".evsr-journal"
-
-
-def make_recordings(folder, files, events=300):
-    for seed, name in enumerate(files):
-        api.write(stream_of(random_events(events, seed=seed), (61, 37)), folder / name)
 
 
 def stamps(folder):
     return {name: (folder / name).stat().st_mtime_ns for name in names(folder) if name != JOURNAL}
-
-
-def partials(folder):
-    return [path for path in folder.rglob("*.part") if JOURNAL not in path.name]
 
 
 @pytest.fixture
@@ -78,7 +67,7 @@ def test_a_rerun_redoes_only_what_changed(raw, tmp_path):
         evsr("downscale", raw, "-o", out, "--to", "npy", "--jobs", 1, *extra)
         return sorted(name for name, stamp in stamps(out).items() if before.get(name) != stamp)
 
-    out = raw / "out"
+    out = tmp_path / "out"
     assert len(redone()) == 4
     assert redone("--chunk-size", 9) == []
     (out / "a.npy").write_bytes(b"spoilt")
@@ -146,31 +135,53 @@ def test_a_killed_worker_process_loses_nothing(many, tmp_path):
     assert_all_converted(tmp_path)
 
 
-def test_a_cluster_finishes_the_job_when_a_worker_is_killed(many, tmp_path):
-    distributed = pytest.importorskip("distributed")
-    contact = tmp_path / "scheduler.json"
-    local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+LOCAL = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+
+
+@pytest.fixture
+def start(tmp_path):
     with ExitStack() as stack:
 
-        def start(*words):
-            process = stack.enter_context(subprocess.Popen(words, cwd=tmp_path, stderr=subprocess.DEVNULL))
+        def started(*words, stderr=subprocess.DEVNULL):
+            process = stack.enter_context(subprocess.Popen(words, cwd=tmp_path, stderr=stderr, text=True))
             stack.callback(process.kill)
             return process
 
-        start(BIN / "dask", "scheduler", *local, "--port", "0", "--scheduler-file", contact)
-        wait_until(lambda: contact.exists() and contact.read_text().rstrip().endswith("}"))
-        address = json.loads(contact.read_text())["address"]
-        workers = [
-            start(BIN / "dask", "worker", address, *local, "--nthreads", "1", "--no-nanny") for _ in "ab"
-        ]
-        with distributed.Client(address) as client:
-            client.wait_for_workers(2, timeout=120)
-        run = start(*many, "--scheduler", address)
-        wait_until(lambda: len(partials(tmp_path / "out")) == 2 or len(list(tmp_path.glob("out/*.h5"))) >= 5)
-        assert run.poll() is None
-        workers[0].kill()
-        assert run.wait(180) == 0
+        yield started
+
+
+@pytest.fixture
+def scheduler(start, tmp_path):
+    pytest.importorskip("distributed")
+    contact = tmp_path / "scheduler.json"
+    process = start(BIN / "dask", "scheduler", *LOCAL, "--port", "0", "--scheduler-file", contact)
+    wait_until(lambda: contact.exists() and contact.read_text().rstrip().endswith("}"))
+    process.address = json.loads(contact.read_text())["address"]
+    return process
+
+
+def test_a_cluster_finishes_the_job_when_a_worker_is_killed(many, start, scheduler, tmp_path):
+    from distributed import Client
+
+    address = scheduler.address
+    workers = [start(BIN / "dask", "worker", address, *LOCAL, "--nthreads", "1", "--no-nanny") for _ in "ab"]
+    with Client(address) as client:
+        client.wait_for_workers(2, timeout=120)
+    run = start(*many, "--scheduler", address)
+    wait_until(lambda: len(partials(tmp_path / "out")) == 2 or len(list(tmp_path.glob("out/*.h5"))) >= 5)
+    assert run.poll() is None
+    workers[0].kill()
+    assert run.wait(180) == 0
     assert_all_converted(tmp_path)
+
+
+def test_a_cluster_without_workers_is_announced_and_a_dead_scheduler_is_named(raw, start, scheduler):
+    run = start(EVSR, "convert", raw, "-o", "out", "--scheduler", scheduler.address, stderr=subprocess.PIPE)
+    assert "has no workers" in run.stderr.readline()
+    scheduler.kill()
+    assert run.wait(180) == 1
+    (line,) = run.stderr.readlines()
+    assert f"{scheduler.address}: lost the Dask scheduler" in line
 
 
 def test_make_batch_is_parallel_from_cold_caches_and_idle_the_second_time(tmp_path):
