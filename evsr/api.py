@@ -18,6 +18,7 @@ from evsr.filters import orientation
 from evsr.formats.base import ReadOptions
 from evsr.formats.reading import Timing, open_stream
 from evsr.formats.writing import write_stream
+from evsr.layouts import FileLayout
 from evsr.maps import counting
 from evsr.metrics.results import Comparison as Comparison
 from evsr.metrics.results import Info as Info
@@ -36,6 +37,7 @@ def read(
     *,
     format: str | None = None,
     sensor: tuple[int, int] | None = None,
+    extent: tuple[int, int] | None = None,
     stream: str | None = None,
     columns: str | None = None,
     time_unit: TimeUnit | None = None,
@@ -57,7 +59,8 @@ def read(
     """Open a file, `"-"` for stdin, or a structured or N×4 array, as a lazy stream.
 
     The keywords are the command line's reader options, and apply in the order listed. `sensor` is
-    (width, height), `crop` is (x, y, width, height), and `polarity` is "on" or "off".
+    (width, height), `crop` is (x, y, width, height), and `polarity` is "on" or "off". `extent` is a size to
+    assume only if the file stores none, as a folder run does.
     """
     if sensor is not None and len(sensor) != 2:
         raise UsageError(f"sensor is (width, height), not {sensor!r}")
@@ -65,7 +68,7 @@ def read(
     if start_us is None and (crop is not None or polarity or drop_hot_pixels or denoise_us):
         start_us = 0  # Count maps then keep the recording's grid, even if its first event is removed.
     timing = Timing(_whole_us(start_us), _whole_us(stop_us), bool(zero_time), disorder)
-    options = ReadOptions(format, size, stream, columns, time_unit, salvage, chunk_size)
+    options = ReadOptions(format, size, stream, columns, time_unit, salvage, chunk_size, extent)
     events = open_stream(source, options, timing)
     events = orient(
         events, flip_x=flip_x, flip_y=flip_y, transpose=transpose, invert_polarity=invert_polarity
@@ -90,9 +93,16 @@ def _whole_us(time_us: float | None) -> int | None:
 
 
 def write(
-    events: StreamLike, target: FileName, *, format: str | None = None, compression: Compression | None = None
+    events: StreamLike,
+    target: FileName,
+    *,
+    format: str | FileLayout | None = None,
+    compression: Compression | None = None,
 ) -> None:
-    """Run a stream into a file, or `"-"` for stdout. The file appears whole or not at all."""
+    """Run a stream into a file, or `"-"` for stdout. The file appears whole or not at all.
+
+    `format` is a name from `evsr formats`, or a stream's `layout` to write as its input was written.
+    """
     write_stream(_stream(events), os.fspath(target), format, compression)
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Concatenate
 import click
 
 from evsr.cli import options as shared
-from evsr.jobs.outputs import Output, Result
+from evsr.jobs.job import Execution, Job, Output, Result
 
 if TYPE_CHECKING:
     from evsr.events import Stream
@@ -74,7 +74,6 @@ class Writer(_Sectioned):
 
     def invoke(self, ctx: click.Context) -> None:
         from evsr.cli.running import run_job
-        from evsr.jobs.job import Execution, Job
 
         values, options = ctx.params, _take(ctx, self.own)
         side_files = {name: options.pop(name) for name in self.output.side_files if name in options}

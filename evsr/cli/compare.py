@@ -24,7 +24,7 @@ def compare(truth: str, candidate: str, as_json: bool, reading: Reading) -> None
     """
     from evsr import api
     from evsr.cli.inputs import read_all
-    from evsr.metrics.comparison import at_other_scales
+    from evsr.metrics.scales import at_other_scales
 
     figures = api.compare(*read_all((truth, candidate), reading, at_other_scales))
     if as_json:

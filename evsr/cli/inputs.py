@@ -8,10 +8,18 @@ from evsr.errors import NotARecordingError, UsageError, notice
 from evsr.events import Stream
 from evsr.jobs.plan import find_files
 from evsr.jobs.reading import Reading
+from evsr.metrics.scales import at_other_scales
+
+
+def _sizes_are_known_or_far_apart(first: Stream, other: Stream) -> bool:
+    """Two extents on one sensor differ by chance."""
+    return not (first.size_assumed and other.size_assumed) or at_other_scales(first, other)
 
 
 def read_all(
-    names: Sequence[str], reading: Reading, rescaled: Callable[[Stream, Stream], bool] = lambda *_: True
+    names: Sequence[str],
+    reading: Reading,
+    rescaled: Callable[[Stream, Stream], bool] = _sizes_are_known_or_far_apart,
 ) -> list[Stream]:
     """Open recordings that are read in step, with one bar for them all.
 

@@ -10,7 +10,8 @@ import click
 
 from evsr.cli import progress
 from evsr.errors import DataError, UsageError
-from evsr.jobs.job import Execution, Job, check, check_reading, run
+from evsr.jobs.job import Execution, Job
+from evsr.jobs.single import check, check_reading, run
 from evsr.runtime.atomic import atomic, refuse_overlap
 
 

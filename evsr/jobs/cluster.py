@@ -4,21 +4,23 @@ import logging
 import os
 from asyncio import CancelledError
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any
 
 from evsr.errors import DataError, UsageError, notice
 from evsr.jobs.job import Job
-from evsr.jobs.workers import Outcome, attempt, killed
+from evsr.jobs.workers import Outcome, Runner, Task, attempt, killed
 from evsr.runtime.atomic import Owner
 
 _CONNECT_S = 10
 _POLL_S = 2
 
 
-def on_cluster(jobs: Sequence[Job], address: str, threads: int) -> Iterator[tuple[int, Outcome]]:
-    """Yield each job's index and outcome as it ends."""
+@contextmanager
+def on_cluster(address: str, threads: int) -> Iterator[Runner]:
     try:
         import distributed
     except ImportError:
@@ -30,17 +32,25 @@ def on_cluster(jobs: Sequence[Job], address: str, threads: int) -> Iterator[tupl
     except (OSError, ValueError) as error:
         raise DataError(f"{address}: no Dask scheduler answers ({error}); check the address") from None
     with client:
-        absolute = [_absolute(job) for job in jobs]
-        futures = client.map(attempt, absolute, threads=threads, owner=Owner.here(), pure=False)
-        numbers = {future.key: number for number, future in enumerate(futures)}
-        ended: SimpleQueue[Any] = SimpleQueue()
-        for future in futures:
-            future.add_done_callback(ended.put)
-        for _ in futures:
-            future = _next_ended(ended, client, address)
-            number = numbers[future.key]
-            yield number, _outcome(future, jobs[number], address)
-            future.release()  # Dask would recompute a finished job that is still wanted when its worker dies.
+        yield partial(_submitted, client, address, threads)
+
+
+def _submitted(
+    client: Any, address: str, threads: int, task: Task, jobs: Sequence[Job]
+) -> Iterator[tuple[int, Outcome]]:
+    if client.status != "running":
+        raise _lost(address)
+    absolute = [_absolute(job) for job in jobs]
+    futures = client.map(attempt, absolute, task=task, threads=threads, owner=Owner.here(), pure=False)
+    numbers = {future.key: number for number, future in enumerate(futures)}
+    ended: SimpleQueue[Any] = SimpleQueue()
+    for future in futures:
+        future.add_done_callback(ended.put)
+    for _ in futures:
+        future = _next_ended(ended, client, address)
+        number = numbers[future.key]
+        yield number, _outcome(future, jobs[number], address)
+        future.release()  # Dask would recompute a finished job that is still wanted when its worker dies.
 
 
 def _next_ended(ended: SimpleQueue[Any], client: Any, address: str) -> Any:

@@ -2,14 +2,18 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from evsr.errors import log, notice
-from evsr.jobs import cluster, workers
+from evsr.jobs import sizes, workers
 from evsr.jobs.job import Execution, Job
 from evsr.jobs.journal import Journal, recipe_of
+from evsr.jobs.reading import Size
+from evsr.jobs.single import run
 from evsr.runtime.atomic import sweeping
 from evsr.runtime.threads import cores
 
@@ -21,35 +25,41 @@ def run_dataset(
     journal: Journal,
     skipped: Sequence[str],
     execution: Execution,
-    advance: Callable[[], object],
+    advance: Callable[[int], object],
 ) -> list[dict[str, Any]]:
     """Return each recording's metrics, or its `input` and `error`, in the order of `jobs`."""
     journal.open()
     recipes = [recipe_of(job) for job in jobs]
-    rows = [journal.finished(*pair) if execution.resume else None for pair in zip(jobs, recipes, strict=True)]
-    todo = [number for number, row in enumerate(rows) if row is None]
-    for _ in range(len(jobs) - len(todo)):
-        advance()
     others = list(skipped)
     notices = _Notices()
-    for position, outcome in _outcomes([jobs[number] for number in todo], execution):
-        number, job = todo[position], jobs[todo[position]]
-        notices.tell(outcome.notices)
-        if outcome.metrics is not None:
-            metrics = {
-                **outcome.metrics,
-                "input": job.source,
-                "output": job.target,
-                "notices": outcome.notices,
-            }
-            journal.record(job, recipes[number], metrics)
-            rows[number] = metrics
-        elif outcome.error is not None:
-            log.error(outcome.error)
-            rows[number] = {"input": job.source, "error": outcome.error}
-        else:
-            others.append(job.source)
-        advance()
+    with sweeping(Path(job.target).resolve() for job in jobs), _runner(execution) as runner:
+        known = journal.extents(jobs, recipes) if execution.resume else {}
+        extents = {} if "sensor" in jobs[0].reading else sizes.extents(jobs, known, runner)
+        if size := sizes.shared_size(jobs, extents):
+            jobs = [_assuming(job, size) if number in extents else job for number, job in enumerate(jobs)]
+        rows = [
+            journal.finished(*pair) if execution.resume else None for pair in zip(jobs, recipes, strict=True)
+        ]
+        todo = [number for number, row in enumerate(rows) if row is None]
+        advance(len(jobs) - len(todo))
+        for position, outcome in runner(run, [jobs[number] for number in todo]):
+            number, job = todo[position], jobs[todo[position]]
+            notices.tell(outcome.notices)
+            if outcome.result is not None:
+                metrics = {
+                    **outcome.result,
+                    "input": job.source,
+                    "output": job.target,
+                    "notices": outcome.notices,
+                }
+                journal.record(job, recipes[number], extents.get(number), metrics)
+                rows[number] = metrics
+            elif outcome.error is not None:
+                log.error(outcome.error)
+                rows[number] = {"input": job.source, "error": outcome.error}
+            else:
+                others.append(job.source)
+            advance(1)
     notices.finish()
     results = [row for row in rows if row is not None]
     failed, kept = sum("error" in row for row in results), len(jobs) - len(todo)
@@ -59,14 +69,16 @@ def run_dataset(
     return results
 
 
-def _outcomes(jobs: list[Job], execution: Execution) -> Iterator[tuple[int, workers.Outcome]]:
-    with sweeping(Path(job.target).resolve() for job in jobs):
-        if execution.scheduler is not None:
-            yield from cluster.on_cluster(jobs, execution.scheduler, execution.threads or 1)
-        else:
-            processes = max(1, min(execution.processes or cores(), len(jobs)))
-            threads = execution.threads or max(1, cores() // processes)
-            yield from workers.on_this_machine(jobs, processes, threads)
+def _runner(execution: Execution) -> AbstractContextManager[workers.Runner]:
+    if execution.scheduler is None:
+        return nullcontext(workers.on_this_machine(execution.processes or cores(), execution.threads))
+    from evsr.jobs.cluster import on_cluster
+
+    return on_cluster(execution.scheduler, execution.threads or 1)
+
+
+def _assuming(job: Job, extent: Size) -> Job:
+    return replace(job, reading={**job.reading, "extent": extent})
 
 
 class _Notices:

@@ -1,19 +1,23 @@
-"""The per-file job. It can be pickled, so that any process can run it."""
+"""One input to one output, as a value. It can be pickled, and loads nothing heavy."""
 
-import os
-import time
-from collections.abc import Callable
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
-from evsr import api
 from evsr.choices import Compression
-from evsr.errors import notice
-from evsr.events import Events, Stream
-from evsr.jobs.meter import Meter
-from evsr.jobs.outputs import Output
 from evsr.jobs.reading import Reading
-from evsr.version import __version__
+
+if TYPE_CHECKING:
+    from evsr.events import Stream
+    from evsr.jobs.meter import Meter
+    from evsr.layouts import FileLayout
+    from evsr.maps.counting import CountMaps
+
+Result = TypeVar("Result", "Stream", "CountMaps")
 
 
 @dataclass(frozen=True)
@@ -28,13 +32,15 @@ class Job:
     source: str
     reading: Reading
     target: str
-    format: str | None
+    format: str | FileLayout | None
     compression: Compression | None
     side_files: dict[str, str]
     measure: bool
     """Whether to spend time on the figures that only `--metrics` shows."""
     claim_in: str | None = None
     """For a target among the inputs, the folder whose journal must know it before it appears."""
+    remark: str | None = None
+    """A notice to give once the output is written."""
 
 
 @dataclass(frozen=True)
@@ -47,49 +53,38 @@ class Execution:
     scheduler: str | None
 
 
-def check(job: Job, to_folder: bool) -> None:
-    """Refuse bad options without touching the input, by applying them to a recording of no events."""
-    job.output.check(job, to_folder)
-    job.function(Stream(*job.output.example_size(job), chunks=list), **job.options)
+class Written(NamedTuple):
+    """What `--metrics` takes from a finished output."""
+
+    parameters: dict[str, Any]
+    report: Mapping[str, Any]
+    events: int
 
 
-def check_reading(job: Job) -> None:
-    """The same for the reading options that do not depend on the file, which a data set shares."""
-    shared: dict[str, Any] = {"sensor": (1, 1), **job.reading, "stream": None, "columns": None, "crop": None}
-    api.read(Events.empty().to_array(), **shared)
+class Output(ABC, Generic[Result]):
+    """A kind of output. `Result` is what the command's function returns."""
 
+    changes_events = False
+    """Whether `--metrics` compares the rate curves of input and output."""
+    side_files: tuple[str, ...] = ()
+    """The options that name further files to write. The function does not receive them."""
 
-def run(job: Job, watch: Callable[[Stream], Stream] = lambda stream: stream) -> dict[str, Any]:
-    """Write the job's output and return its metrics. `watch` may wrap the input, to show progress."""
-    began = time.perf_counter()
-    source = watch(api.read(job.source, **job.reading))
-    meter = Meter(rates=job.measure and job.output.changes_events)
-    with job.output.hooks(job) as hooks:
-        result = job.function(meter.inputs(source), **job.options, **hooks)
-        written = job.output.write(job, result, meter)
-    events_in = meter.events_in + sum(source.report.get("removed_events", {}).values())
-    if not events_in and job.reading.get("start_us"):
-        notice(f"{source.name}: has no events in that range; --start counts from the first event")
-    return {
-        "command": job.command,
-        "version": __version__,
-        "input": job.source,
-        "output": job.target,
-        "width_in": source.width,
-        "height_in": source.height,
-        "width_out": result.width,
-        "height_out": result.height,
-        "bytes_in": _bytes(job.source),
-        "bytes_out": _bytes(job.target),
-        "parameters": written.parameters,
-        "steps": list(result.steps),
-        **written.report,
-        "events_in": events_in,
-        "events_out": written.events,
-        **({"dfrf_percent": meter.rates.percent()} if meter.rates else {}),
-        "seconds": round(time.perf_counter() - began, 3),
-    }
+    @abstractmethod
+    def check(self, job: Job, to_folder: bool) -> None:
+        """Refuse a target, format or compression that no input could make right."""
 
+    @abstractmethod
+    def in_folder(self, job: Job) -> Job:
+        """Settle the extension and format of a job whose target still has its input's extension."""
 
-def _bytes(name: str) -> int | None:
-    return os.path.getsize(name) if name != "-" and os.path.isfile(name) else None
+    @abstractmethod
+    def write(self, job: Job, result: Result, meter: Meter) -> Written: ...
+
+    def example_size(self, job: Job) -> tuple[int, int]:
+        """A sensor on which to try the options, before the input is opened."""
+        return job.reading.get("sensor", (1, 1))
+
+    @contextmanager
+    def hooks(self, job: Job) -> Iterator[dict[str, Any]]:
+        """Further keywords for the function, which serve until the output is written."""
+        yield {}

@@ -4,11 +4,13 @@ import hashlib
 import json
 import os
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NotRequired, TypedDict
 
 from evsr.jobs.job import Job
+from evsr.jobs.reading import Size
 from evsr.runtime.atomic import atomic
 from evsr.version import __version__
 
@@ -23,6 +25,9 @@ class _Entry(TypedDict):
     stamp: list[int]
     recipe: NotRequired[str]
     measured: NotRequired[bool]
+    extent: NotRequired[Size | None]
+    """The input's own, if it stores no size."""
+    shared_extent: NotRequired[Size | None]
     metrics: NotRequired[dict[str, Any]]
 
 
@@ -61,15 +66,22 @@ class Journal:
         source = self._entry(output).get("source")
         return source and os.path.realpath(os.path.join(os.path.realpath(self.folder), source))
 
+    def extents(self, jobs: Sequence[Job], recipes: Sequence[str]) -> dict[int, Size | None]:
+        """By job number, what an earlier run found of the inputs that have not changed."""
+        entries = enumerate(self._entry(job.target) for job in jobs)
+        return {at: _size(entry["extent"]) for at, entry in entries if entry.get("recipe") == recipes[at]}
+
     def finished(self, job: Job, recipe: str) -> dict[str, Any] | None:
         """The job's metrics, if it need not run again."""
         entry = self._entry(job.target)
         same = entry.get("recipe") == recipe and (entry["measured"] or not job.measure)
+        same = same and _size(entry["shared_extent"]) == job.reading.get("extent")
         return entry["metrics"] if same else None
 
-    def record(self, job: Job, recipe: str, metrics: dict[str, Any]) -> None:
+    def record(self, job: Job, recipe: str, extent: Size | None, metrics: dict[str, Any]) -> None:
         entry = _claim(self.folder, job, job.target)
-        _append(self.folder, {**entry, "recipe": recipe, "measured": job.measure, "metrics": metrics})
+        entry.update({"recipe": recipe, "extent": extent, "shared_extent": job.reading.get("extent")})
+        _append(self.folder, {**entry, "measured": job.measure, "metrics": metrics})
 
     def _entry(self, output: str) -> Any:
         return self._entries.get(_relative(output, self.folder), {})
@@ -86,7 +98,7 @@ def recipe_of(job: Job) -> str:
     names = filter(None, (job.source, job.options.get("model")))
     files = [(os.path.abspath(name), _stamp(name), _revision(name)) for name in names]
     facts = [__version__, job.command, job.options, reading, job.format, job.compression, files]
-    return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
+    return hashlib.sha256(json.dumps(facts, sort_keys=True, default=repr).encode()).hexdigest()
 
 
 def _claim(folder: str, job: Job, file: str) -> _Entry:
@@ -99,6 +111,10 @@ def _relative(name: str, folder: str) -> str:
         return os.path.relpath(name, folder)
     except ValueError:  # On another Windows drive.
         return os.path.abspath(name)
+
+
+def _size(pair: list[int] | None) -> Size | None:
+    return None if pair is None else (pair[0], pair[1])
 
 
 def _line(entry: _Entry) -> bytes:

@@ -5,62 +5,26 @@ Commands name their kind as they are declared, so this module loads nothing heav
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from os.path import splitext
+from typing import TYPE_CHECKING, Any
 
 import evsr
-from evsr.errors import UsageError
+from evsr.errors import EvsrError, UsageError, collect_notices
+from evsr.jobs.job import Job, Output, Written
+from evsr.jobs.reading import opened
 
 if TYPE_CHECKING:
     import numpy as np
 
     from evsr.events import Stream
-    from evsr.jobs.job import Job
     from evsr.jobs.meter import Meter
     from evsr.maps.counting import CountMaps
 
-Result = TypeVar("Result", "Stream", "CountMaps")
 
 _MOTION_ROW = "{},{},{},{},{},{},{},{:.3f},{:.3f}\n"
-
-
-class Written(NamedTuple):
-    """What `--metrics` takes from a finished output."""
-
-    parameters: dict[str, Any]
-    report: Mapping[str, Any]
-    events: int
-
-
-class Output(ABC, Generic[Result]):
-    """`Result` is what the command's function returns."""
-
-    changes_events = False
-    """Whether `--metrics` compares the rate curves of input and output."""
-    side_files: tuple[str, ...] = ()
-    """The options that name further files to write. The function does not receive them."""
-
-    @abstractmethod
-    def check(self, job: Job, to_folder: bool) -> None:
-        """Refuse a target, format or compression that no input could make right."""
-
-    @abstractmethod
-    def extension(self, job: Job, suffix: str) -> str:
-        """For the output, in a folder, of an input whose extension is `suffix`."""
-
-    @abstractmethod
-    def write(self, job: Job, result: Result, meter: Meter) -> Written: ...
-
-    def example_size(self, job: Job) -> tuple[int, int]:
-        """A sensor on which to try the options, before the input is opened."""
-        return job.reading.get("sensor", (1, 1))
-
-    @contextmanager
-    def hooks(self, job: Job) -> Iterator[dict[str, Any]]:
-        """Further keywords for the function, which serve until the output is written."""
-        yield {}
 
 
 def unchanged(events: Stream) -> Stream:
@@ -76,17 +40,25 @@ class SameEvents(Output["Stream"]):
 
         check_output("output.aedat4" if to_folder else job.target, job.format, job.compression)
 
-    def extension(self, job: Job, suffix: str) -> str:
-        """As `--to` says, or else the input's own if evsr writes that."""
+    def in_folder(self, job: Job) -> Job:
+        """As `--to` says, or else in the input's own layout: a name must not promise another."""
         from evsr.formats import table
 
-        if job.format is not None:
+        if isinstance(job.format, str):
             extensions = table.named(job.format).extensions
-            return _dotted(job.format) if _dotted(job.format) in extensions else extensions[0]
-        with suppress(UsageError):
-            table.for_output(f"output{suffix}")
-            return suffix
-        return ".h5"
+            return _ending(job, _dotted(job.format) if _dotted(job.format) in extensions else extensions[0])
+        try:
+            with collect_notices():
+                header = opened(job.source, {**job.reading, "extent": (1, 1)})
+        except (EvsrError, OSError):
+            return job  # It will fail in the same way, and say why.
+        if header.layout is not None:
+            return replace(job, format=header.layout)
+        extension = ".aedat4" if table.by_extension(job.target) is table.named("h5") else ".h5"
+        remark = (
+            f"evsr cannot write this file's layout ({header.report['format']}), so its output is {extension}"
+        )
+        return replace(_ending(job, extension), remark=f"{job.source}: {remark}; --to chooses another format")
 
     def write(self, job: Job, result: Stream, meter: Meter) -> Written:
         evsr.write(meter.outputs(result), job.target, format=job.format, compression=job.compression)
@@ -139,13 +111,13 @@ class Maps(Output["CountMaps"]):
     def check(self, job: Job, to_folder: bool) -> None:
         from evsr.maps.writing import check_name
 
-        name = f"output{self.extension(job, '')}" if to_folder else job.target
+        name = f"output{_dotted(job.format or 'npy')}" if to_folder else job.target
         if job.compression or (job.format and not name.lower().endswith(_dotted(job.format))):
             raise UsageError("a count map's format is its extension; --to serves folders only")
         check_name(name)
 
-    def extension(self, job: Job, suffix: str) -> str:
-        return _dotted(job.format or "npy")
+    def in_folder(self, job: Job) -> Job:
+        return _ending(job, _dotted(job.format or "npy"))
 
     def write(self, job: Job, result: CountMaps, meter: Meter) -> Written:
         evsr.write_count_maps(result, job.target)
@@ -154,5 +126,9 @@ class Maps(Output["CountMaps"]):
         return Written(result.steps[-1], source.report, meter.events_in * counts_per_event)
 
 
-def _dotted(word: str) -> str:
-    return f".{word.lower().removeprefix('.')}"
+def _dotted(format: object) -> str:
+    return f".{str(format).lower().removeprefix('.')}"
+
+
+def _ending(job: Job, extension: str) -> Job:
+    return replace(job, target=splitext(job.target)[0] + extension)

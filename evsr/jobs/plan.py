@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from evsr import api
 from evsr.errors import EvsrError, NotARecordingError, UsageError, collect_notices, notice
 from evsr.formats import table
 from evsr.formats.base import Source
 from evsr.formats.writing import is_pipe
 from evsr.jobs.job import Job
 from evsr.jobs.journal import Journal
+from evsr.jobs.reading import opened
 from evsr.runtime.atomic import refuse_overlap
 
 
@@ -61,7 +61,7 @@ def plan(template: Job, inputs: Sequence[str], journal: Journal) -> tuple[list[J
         for source, relative in found.items()
         if journal.source_of(source) not in real  # Written beside its input by an earlier run.
     ]
-    jobs = _one_for_each_target([_named(job) for job in candidates if _recognised(job.source, job)])
+    jobs = _one_for_each_target([job.output.in_folder(job) for job in candidates if _recognised(job)])
     territory = _Territory(inputs, found)
     jobs = [replace(job, claim_in=folder) if job.target in territory else job for job in jobs]
     jobs = [job for job in jobs if not _would_destroy(job, journal) or _opens(job)]
@@ -76,11 +76,6 @@ def plan(template: Job, inputs: Sequence[str], journal: Journal) -> tuple[list[J
         _tell_of_unread(journal, real)
     sources = {job.source for job in jobs}
     return jobs, [job.source for job in candidates if job.source not in sources]
-
-
-def _named(job: Job) -> Job:
-    path = Path(job.target)
-    return replace(job, target=str(path.with_suffix(job.output.extension(job, path.suffix))))
 
 
 def _one_for_each_target(jobs: list[Job]) -> list[Job]:
@@ -132,13 +127,12 @@ def _raise(error: OSError) -> None:
     raise error
 
 
-def _recognised(source: str, template: Job) -> bool:
+def _recognised(job: Job) -> bool:
     """By signature or extension or, failing those, by opening as the format that `--from` names."""
-    given = template.reading.get("format")
     try:
-        table.for_input(source, Source(source).head)
+        table.for_input(job.source, Source(job.source).head)
     except NotARecordingError:
-        return given is not None and _opens(replace(template, source=source), EvsrError)
+        return "format" in job.reading and _opens(job, EvsrError)
     except OSError:
         pass  # Its job will fail, and say why.
     return True
@@ -147,7 +141,7 @@ def _recognised(source: str, template: Job) -> bool:
 def _opens(job: Job, refusal: type[EvsrError] = NotARecordingError) -> bool:
     try:
         with collect_notices():
-            api.read(job.source, **job.reading)
+            opened(job.source, job.reading)
     except refusal:
         return False
     except (EvsrError, OSError):

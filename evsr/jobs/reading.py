@@ -1,15 +1,24 @@
 """How a job reads its input."""
 
-from typing import TypedDict
+from typing import TYPE_CHECKING, Any, TypedDict
 
+import evsr
 from evsr.choices import Disorder, Polarity, TimeUnit
+
+if TYPE_CHECKING:
+    from evsr.events import Stream
+
+_FILTERS = ("flip_x", "flip_y", "transpose", "crop", "polarity", "drop_hot_pixels", "denoise_us")
+
+Size = tuple[int, int]
 
 
 class Reading(TypedDict, total=False):
-    """The keywords of `evsr.read` that the user set."""
+    """The keywords of `evsr.read` that are set: by the user or, for `extent`, by a folder run."""
 
     format: str
-    sensor: tuple[int, int]
+    sensor: Size
+    extent: Size
     stream: str
     columns: str
     time_unit: TimeUnit
@@ -27,3 +36,9 @@ class Reading(TypedDict, total=False):
     drop_hot_pixels: bool
     denoise_us: int
     chunk_size: int
+
+
+def opened(source: str, reading: Reading) -> "Stream":
+    """The input as the file has it: not turned, cropped or cleaned."""
+    keywords: dict[str, Any] = {name: value for name, value in reading.items() if name not in _FILTERS}
+    return evsr.read(source, **keywords)

@@ -6,20 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from evsr.errors import DataError, notice
 from evsr.events import Events, Stream, check_size
 from evsr.metrics.rates import BIN_US, RateDifference
 from evsr.metrics.results import Comparison
+from evsr.metrics.scales import check_same_scale
 from evsr.runtime.jit import kernel
 
 _TIME_SCALES_US = (1e3, 1e4, 1e5)
 _VOXEL_US = 1000
 _BLOCK_US = 50_000
-
-# Downscaling rounds the size up, so a restored recording can be this much larger than its truth.
-_ROUNDING_PIXELS = 7
-# From this ratio on both sides, two sensors are taken to show the scene at different scales.
-_OTHER_SCALE = 1.5
 
 # One record per polarity of each pixel that has fired.
 _CELL = np.dtype(
@@ -61,7 +56,7 @@ def compare(truth: Stream, candidate: Stream, bin_us: int = BIN_US) -> Compariso
     candidates = _tapped(candidate, rates.add_candidate, rates.end_candidate)
     a, b = next(truths), next(candidates)
     if len(a) and len(b):
-        _check_same_scale(truth, candidate)
+        check_same_scale(truth, candidate)
     width, height = max(truth.width, candidate.width), max(truth.height, candidate.height)
     check_size(width, height)
     places = np.zeros((height, width), np.int32)
@@ -95,29 +90,6 @@ def _tapped(stream: Stream, add: Callable[[np.ndarray], None], end: Callable[[],
     end()
     while True:
         yield Events.empty()
-
-
-def at_other_scales(truth: Stream, candidate: Stream) -> bool:
-    """Whether the sizes differ too much for pixels to be matched from the top left corner."""
-    ours, theirs = _sizes(candidate, truth)
-    ratio = max((ours / theirs).min(), (theirs / ours).min())
-    return bool(np.abs(ours - theirs).max() > _ROUNDING_PIXELS and ratio >= _OTHER_SCALE)
-
-
-def _sizes(*streams: Stream) -> np.ndarray:
-    return np.array([(stream.width, stream.height) for stream in streams])
-
-
-def _check_same_scale(truth: Stream, candidate: Stream) -> None:
-    ours, theirs = _sizes(candidate, truth)
-    sizes = f"{candidate.name}: is {ours[0]}x{ours[1]} but {truth.name} is {theirs[0]}x{theirs[1]}"
-    if at_other_scales(truth, candidate):
-        raise DataError(
-            f"{sizes}, so their pixels do not correspond; downscale the larger, use dfrf, "
-            "or give --sensor if a size is wrong"
-        )
-    if np.abs(ours - theirs).max() > _ROUNDING_PIXELS:
-        notice(f"{sizes}; compared them from the top left corner")
 
 
 def _van_rossum(sums: np.void) -> tuple[float | None, float | None]:

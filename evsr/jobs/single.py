@@ -1,0 +1,63 @@
+"""Checking and running one job."""
+
+import os
+import time
+from collections.abc import Callable
+from typing import Any
+
+from evsr import api
+from evsr.errors import notice
+from evsr.events import Events, Stream
+from evsr.jobs.job import Job
+from evsr.jobs.meter import Meter
+from evsr.version import __version__
+
+
+def check(job: Job, to_folder: bool) -> None:
+    """Refuse bad options without touching the input, by applying them to a recording of no events."""
+    job.output.check(job, to_folder)
+    job.function(Stream(*job.output.example_size(job), chunks=list), **job.options)
+
+
+def check_reading(job: Job) -> None:
+    """The same for the reading options that do not depend on the file, which a data set shares."""
+    shared: dict[str, Any] = {"sensor": (1, 1), **job.reading, "stream": None, "columns": None, "crop": None}
+    api.read(Events.empty().to_array(), **shared)
+
+
+def run(job: Job, watch: Callable[[Stream], Stream] = lambda stream: stream) -> dict[str, Any]:
+    """Write the job's output and return its metrics. `watch` may wrap the input, to show progress."""
+    began = time.perf_counter()
+    source = watch(api.read(job.source, **job.reading))
+    meter = Meter(rates=job.measure and job.output.changes_events)
+    with job.output.hooks(job) as hooks:
+        result = job.function(meter.inputs(source), **job.options, **hooks)
+        written = job.output.write(job, result, meter)
+    if job.remark:
+        notice(job.remark)
+    events_in = meter.events_in + sum(source.report.get("removed_events", {}).values())
+    if not events_in and job.reading.get("start_us"):
+        notice(f"{source.name}: has no events in that range; --start counts from the first event")
+    return {
+        "command": job.command,
+        "version": __version__,
+        "input": job.source,
+        "output": job.target,
+        "width_in": source.width,
+        "height_in": source.height,
+        "width_out": result.width,
+        "height_out": result.height,
+        "bytes_in": _bytes(job.source),
+        "bytes_out": _bytes(job.target),
+        "parameters": written.parameters,
+        "steps": list(result.steps),
+        **written.report,
+        "events_in": events_in,
+        "events_out": written.events,
+        **({"dfrf_percent": meter.rates.percent()} if meter.rates else {}),
+        "seconds": round(time.perf_counter() - began, 3),
+    }
+
+
+def _bytes(name: str) -> int | None:
+    return os.path.getsize(name) if name != "-" and os.path.isfile(name) else None
