@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,6 @@ from evsr.errors import log, notice
 from evsr.jobs import sizes, workers
 from evsr.jobs.job import Execution, Job
 from evsr.jobs.journal import Journal, recipe_of
-from evsr.jobs.reading import Size
 from evsr.jobs.single import run
 from evsr.runtime.atomic import sweeping
 from evsr.runtime.threads import cores
@@ -35,8 +33,7 @@ def run_dataset(
     with sweeping(Path(job.target).resolve() for job in jobs), _runner(execution) as runner:
         known = journal.extents(jobs, recipes) if execution.resume else {}
         extents = {} if "sensor" in jobs[0].reading else sizes.extents(jobs, known, runner)
-        if size := sizes.shared_size(jobs, extents):
-            jobs = [_assuming(job, size) if number in extents else job for number, job in enumerate(jobs)]
+        jobs = sizes.with_shared_sizes(jobs, extents)
         rows = [
             journal.finished(*pair) if execution.resume else None for pair in zip(jobs, recipes, strict=True)
         ]
@@ -75,10 +72,6 @@ def _runner(execution: Execution) -> AbstractContextManager[workers.Runner]:
     from evsr.jobs.cluster import on_cluster
 
     return on_cluster(execution.scheduler, execution.threads or 1)
-
-
-def _assuming(job: Job, extent: Size) -> Job:
-    return replace(job, reading={**job.reading, "extent": extent})
 
 
 class _Notices:

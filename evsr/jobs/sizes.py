@@ -1,6 +1,12 @@
-"""One sensor size for all the recordings of a run that store none: the extent of their events together."""
+"""One sensor size for the recordings of a run that store none: the extent of their events together.
 
+Each extension has its own, because a mixed folder comes from several cameras.
+"""
+
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
+from os.path import splitext
 from typing import Any
 
 from evsr.errors import notice
@@ -20,26 +26,36 @@ def extents(jobs: Sequence[Job], known: dict[int, Size | None], runner: Runner) 
         if outcome.result and outcome.result["assumed"]:
             found[unknown[position]] = outcome.result["size"]
     sound = set(known)
-    while len(found) > 1 and (doubtful := sorted(set(_largest(found, sound)) - sound)):
-        for position, outcome in runner(_read_through, [jobs[number] for number in doubtful]):
-            if outcome.result is None:
-                del found[doubtful[position]]
-        sound.update(doubtful)
+    for group in _by_extension(jobs, found):
+        while len(group) > 1 and (doubtful := sorted(set(_largest(group, sound)) - sound)):
+            for position, outcome in runner(_read_through, [jobs[number] for number in doubtful]):
+                if outcome.result is None:
+                    del found[doubtful[position]], group[doubtful[position]]
+            sound.update(doubtful)
     return found
 
 
-def shared_size(jobs: Sequence[Job], found: dict[int, Size]) -> Size | None:
-    """None if every file stores its own."""
-    if not found:
-        return None
-    widest, tallest = _largest(found, set())
-    width, height = found[widest][0], found[tallest][1]
-    names = " and ".join(dict.fromkeys(jobs[number].source for number in (widest, tallest)))
-    notice(
-        f"no sensor size is stored in {len(found):,} of the files; assumed {width}x{height} "
-        f"from the events of {names} (--sensor sets it)"
-    )
-    return width, height
+def with_shared_sizes(jobs: Sequence[Job], found: dict[int, Size]) -> list[Job]:
+    sized = list(jobs)
+    for group in _by_extension(jobs, found):
+        widest, tallest = _largest(group, set())
+        width, height = group[widest][0], group[tallest][1]
+        names = " and ".join(dict.fromkeys(jobs[number].source for number in (widest, tallest)))
+        others = f", for all {len(group):,} such files" * (len(group) > 1)
+        notice(
+            f"{names}: no sensor size is stored; assumed {width}x{height} from the events{others} "
+            "(--sensor sets it)"
+        )
+        for number in group:
+            sized[number] = replace(jobs[number], reading={**jobs[number].reading, "extent": (width, height)})
+    return sized
+
+
+def _by_extension(jobs: Sequence[Job], found: dict[int, Size]) -> list[dict[int, Size]]:
+    groups: dict[str, dict[int, Size]] = defaultdict(dict)
+    for number, size in sorted(found.items()):
+        groups[splitext(jobs[number].source)[1].lower()][number] = size
+    return list(groups.values())
 
 
 def _largest(found: dict[int, Size], preferred: set[int]) -> tuple[int, int]:

@@ -40,11 +40,13 @@ def test_files_without_a_size_share_one_and_the_others_keep_theirs(jobs, tmp_pat
     assert sizes_out(tmp_path, "--flip-x", status=1)[0] == [(32, 20)]
 
 
-def test_a_file_that_fails_does_not_set_the_size(tmp_path):
-    for name in "ab":
-        write_digit(tmp_path / f"in/{name}.bin", 34, 34)
-    (tmp_path / "in/c.csv").write_text("t,x,y,p\n" + "".join(f"{t},900,900,1\n" for t in (9e6, 9.1e6, 1, 2)))
-    assert sizes_out(tmp_path, status=1)[0] == [(17, 17)] * 2
+def test_neither_a_file_that_fails_nor_another_kind_sets_the_size(tmp_path):
+    write_digit(tmp_path / "in/a.bin", 34, 34)
+    for name, side, times in ("b", 99, (1, 2)), ("c", 900, (9_000_000, 9_100_000, 1, 2)), ("d", 9, (1, 2)):
+        (tmp_path / f"in/{name}.csv").write_text(
+            "t,x,y,p\n" + "".join(f"{t},{side},{side},1\n" for t in times)
+        )
+    assert sizes_out(tmp_path, status=1)[0] == [(17, 17), (50, 50), (50, 50)]
 
 
 def test_each_output_keeps_its_inputs_layout(tmp_path):
