@@ -12,11 +12,6 @@ _RECENT_PER_PIXEL = 0.02
 _CELL_PX, _MOMENTS = 16, 4
 
 
-def hot_events(events: Events, width: int, height: int) -> np.ndarray:
-    cell, stride, cells = _cells(events, width, height)
-    return _hot(cell, stride, np.zeros(cells, np.int32))
-
-
 def supported_events(events: Events, hot: np.ndarray, width: int, height: int) -> tuple[np.ndarray, float]:
     """Which events have support, and the share of pure noise that would.
 
@@ -37,24 +32,6 @@ def _cells(events: Events, width: int, height: int) -> tuple[np.ndarray, int, in
     stride = min(width, _MAP_SIDE) + 2
     cell = (events.y % _MAP_SIDE + 1).astype(np.int32) * stride + events.x % _MAP_SIDE + 1
     return cell, stride, (min(height, _MAP_SIDE) + 2) * stride
-
-
-@kernel
-def _hot(cell: np.ndarray, stride: int, counts: np.ndarray) -> np.ndarray:
-    """A hot pixel fires far more than its second busiest neighbour: pairs are caught, thin lines are not."""
-    for at in cell:
-        counts[at] += 1
-    hot = np.zeros(len(cell), np.bool_)
-    for i, at in enumerate(cell):
-        if counts[at] >= 8:
-            rivals = 0
-            for row in (at - stride, at + 0, at + stride):
-                for other in (row - 1, row + 0, row + 1):
-                    rivals += 3 * counts[other] + 8 > counts[at]
-            hot[i] = rivals < 3
-    for at in cell:
-        counts[at] = 0
-    return hot
 
 
 @kernel

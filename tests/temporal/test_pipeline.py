@@ -144,10 +144,11 @@ def test_later_windows_make_up_for_a_stretch_of_noise(method, caplog):
 
 
 @both_methods
-@pytest.mark.parametrize("pixels", [1, 2])
-def test_hot_pixels_are_not_amplified(method, pixels):
-    t = np.arange(0, 100_000, 20)
-    new = added(mixed(texture(), array_of(t, 120 + t // 20 % pixels, 40, 1)), (140, 80), **method)
+@pytest.mark.parametrize(("columns", "rows"), [(1, 1), (2, 1), (3, 1), (2, 2), (3, 3)])
+def test_hot_pixels_are_not_amplified(method, columns, rows):
+    k = np.arange(6000)
+    stuck = array_of(k * 16, 120 + k % columns, 40 + k // columns % rows, 1)
+    new = added(mixed(texture(), stuck), (140, 80), **method)
     assert not (new["x"] > 115).any()
 
 

@@ -12,9 +12,9 @@ import numpy as np
 
 from evsr.errors import notice
 from evsr.events import Events, Stream
+from evsr.metrics.pixels import hot_events
 from evsr.runtime.random import generator
 from evsr.runtime.threads import ordered_map
-from evsr.temporal.background import hot_events
 from evsr.temporal.flow.motion import Flow, Tracker
 from evsr.temporal.flow.windowing import adaptive_sizes
 from evsr.temporal.packing import MAX_SPAN_US
