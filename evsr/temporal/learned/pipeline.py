@@ -7,15 +7,15 @@ import numpy as np
 from evsr.events import Events, Stream
 from evsr.models import shipped_model
 from evsr.runtime.threads import ordered_map
-from evsr.temporal.background import supported_events
-from evsr.temporal.budget import Budget, most_added
 from evsr.temporal.flow.tracking import tracked_blocks
+from evsr.temporal.learned.budget import Budget, most_added
 from evsr.temporal.learned.diffusion import diffuse
 from evsr.temporal.learned.forecast import forecast
 from evsr.temporal.learned.network import FEATURES, HIDDEN
 from evsr.temporal.settings import Settings
 from evsr.temporal.tally import Tally
 from evsr.temporal.xiang2022.pieces import Filled, Piece, filled, pieces
+from evsr.temporal.xiang2022.scene import support
 
 
 def upsample(stream: Stream, settings: Settings, tally: Tally) -> Iterator[Events]:
@@ -25,7 +25,8 @@ def upsample(stream: Stream, settings: Settings, tally: Tally) -> Iterator[Event
     def budgeted() -> Iterator[Piece]:
         budget = Budget(settings.rate)
         for block in tracked_blocks(stream, settings):
-            yield from pieces(block, budget.grant(block, *supported_events(block.events, block.hot, *size)))
+            supported, _, in_noise = support(block.events, block.hot, *size)
+            yield from pieces(block, budget.grant(block, supported, in_noise))
 
     def fill(piece: Piece) -> Filled:
         block = piece.block

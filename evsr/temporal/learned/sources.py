@@ -5,9 +5,9 @@ from itertools import pairwise
 import numpy as np
 
 from evsr.runtime.jit import kernel
-from evsr.temporal.background import noise_density
 from evsr.temporal.flow.contrast import canvas_for
 from evsr.temporal.flow.tracking import Block
+from evsr.temporal.learned.background import noise_density
 from evsr.temporal.learned.borders import leaders
 from evsr.temporal.learned.paint import BORDER, LONG_REACHES, TILE
 

@@ -4,6 +4,7 @@
 |---------------------|-------------------------------------------------------|-----------------------|
 | Algorithm 1, eq. 1  | Both steps in order; start here                       | `algorithm`           |
 | Eqs. 2 to 4         | Step 1: the motion, by contrast maximisation          | `evsr.temporal.flow`  |
+|                     | Which events are scene, and which background          | `scene`               |
 | Eq. 2, threshold φ  | Trajectories, main or noise                           | `trajectories`        |
 | Eqs. 5 and 8        | The Hawkes process, by Ogata's thinning               | `processes`           |
 | Eq. 6               | The self-correcting process                           | `processes`           |

@@ -2,7 +2,8 @@
 
 The paper's λ = λ₀ · n · (main / noise + r) / log(Δt_min) has two parts. n / log(Δt_min) says how trajectories
 compare, and is their weight here. The rest is one factor for the window, which as printed does not give the
-rate r; `base_rate` replaces it by the factor that does. Rates are in events per window.
+rate r. `quotas` says what each window must gain instead, and `base_rate` shares that out by weight.
+Rates are in events per window.
 """
 
 from typing import NamedTuple
@@ -10,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from evsr.runtime.jit import kernel
-from evsr.temporal.xiang2022.trajectories import Trajectories
+from evsr.temporal.xiang2022.trajectories import MOST_PER_MAIN, Trajectories
 
-_NOISE_LEVEL = 0.05  # About the events that noise gains for each of its own.
+_NOISE_LEVEL = 0.02  # About the events that noise gains for each of its own.
 
 
 class Intensity(NamedTuple):
@@ -25,15 +26,23 @@ class Intensity(NamedTuple):
     """The factor before eq. 6."""
 
 
+def quotas(scene: np.ndarray, windows: list[Trajectories], rate: float, poisson: bool) -> np.ndarray:
+    """What each window should gain, from its count of `scene` events. None makes up for another."""
+    if not poisson:
+        scene = np.minimum(scene, [MOST_PER_MAIN * each.main_events for each in windows])
+    return np.diff(np.floor((rate - 1) * np.cumsum(scene)).astype(np.int64), prepend=0)
+
+
 def intensity(trajectories: Trajectories, quota: int, poisson: bool) -> Intensity:
     """For a window that should gain `quota` events.
 
-    With `poisson`, every trajectory, main or not, has its count as weight, and nothing excites.
+    With `poisson`, every trajectory in the scene, main or not, has its count as weight, and nothing excites.
     """
     counts = np.diff(trajectories.edges).astype(float)
-    noise_level = _NOISE_LEVEL * min(1.0, quota / len(trajectories.t_us))
     if poisson:
-        return Intensity(counts, counts.sum(), 0.0, noise_level)
+        weights = trajectories.in_scene * counts
+        return Intensity(weights, weights.sum(), 0.0, 0.0)
+    noise_level = _NOISE_LEVEL * min(1.0, quota / len(trajectories.t_us))
     weights = (
         trajectories.main * counts / _log_gaps(trajectories.t_us, trajectories.edges, trajectories.members)
     )

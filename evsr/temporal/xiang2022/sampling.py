@@ -25,7 +25,7 @@ def sample(
     """Fill `out` with packed events, as nearly as the draws allow; return how many there are."""
     output = _Output(out, trajectories.reference_us - origin_us, np.empty(len(out)))
     history = np.empty(len(trajectories.members))
-    added = _sample_noise(trajectories, rates, history, output, random)
+    added = _sample_noise(trajectories, rates, history, output, random) if rates.noise_level else 0
     return _sample_main(trajectories, rates, history, output, added, random)
 
 

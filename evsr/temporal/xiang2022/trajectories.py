@@ -7,6 +7,9 @@ import numpy as np
 from evsr.runtime.jit import kernel
 from evsr.temporal.flow.tracking import TrackedWindow
 
+MOST_PER_MAIN = 20
+"""One main event stands for at most this many of the scene's."""
+
 _INDEX_BITS = 20  # No window has more events.
 
 
@@ -15,6 +18,7 @@ class Trajectories(NamedTuple):
 
     edges: np.ndarray
     members: np.ndarray
+    in_scene: np.ndarray
     main: np.ndarray
     main_events: int
     position: np.ndarray
@@ -31,8 +35,12 @@ class Trajectories(NamedTuple):
     height: int
 
 
-def trace(window: TrackedWindow, threshold: int, size: tuple[int, int]) -> Trajectories:
-    """Group a window's events, except those of hot pixels. Main trajectories have `threshold` or more."""
+def trace(window: TrackedWindow, shown: np.ndarray, threshold: int, size: tuple[int, int]) -> Trajectories:
+    """Group a window's events, except those of hot pixels.
+
+    A trajectory is in the scene if `shown` marks at least half its events. It is main if it also has
+    `threshold` events.
+    """
     events, hot, flow = window
     keys = _keys(events.t, events.x, events.y, np.flatnonzero(~hot), flow.region, flow.velocity)
     keys.sort()
@@ -40,14 +48,19 @@ def trace(window: TrackedWindow, threshold: int, size: tuple[int, int]) -> Traje
         keys, events.t, events.x, events.y, flow.region, flow.velocity
     )
     counts = np.diff(edges)
-    main = counts >= threshold
+    in_scene = 2 * np.add.reduceat(shown[members], edges[:-1], dtype=np.int32) >= counts
+    main = in_scene & (counts >= threshold)
+    if threshold == 2 and MOST_PER_MAIN * counts[main].sum() < counts[in_scene].sum():
+        main = in_scene  # In a flash, or a very short window, even a scene's pixels fire only once.
     reference_us = int(events.t[-1])
     t_us = (events.t - reference_us).astype(float)
     # A fixed window may reach far into a silence, which should stay one.
     stop_us = min(float(flow.stop_us - reference_us), 1 - t_us[0] / len(events))
     spans_us = _spans(position, velocity, *size, t_us[0], stop_us)
     paths = position, velocity, spans_us, reference_us
-    return Trajectories(edges, members, main, int(counts[main].sum()), *paths, t_us, events.p, *size)
+    return Trajectories(
+        edges, members, in_scene, main, int(counts[main].sum()), *paths, t_us, events.p, *size
+    )
 
 
 @kernel

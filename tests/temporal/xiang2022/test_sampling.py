@@ -1,10 +1,14 @@
 import numpy as np
 import pytest
 
-from tests.streams import array_of, random_events
+from tests.streams import array_of
 from tests.temporal.scenes import PAPER, SIZE, added, dots, mixed
 
 WHOLE = {"window_us": 100_000, **PAPER}
+
+
+def shifted(events, right):
+    return array_of(events["t"], events["x"] + right, events["y"], events["p"])
 
 
 @pytest.mark.parametrize("process", ["hawkes", "poisson"])
@@ -28,31 +32,32 @@ def test_trajectories_that_leave_the_sensor_do_not_pile_up_on_its_edge():
     assert columns[24] < 1.5 * np.median(columns[12:24])
 
 
-def test_the_ablations_differ_from_the_paper_in_one_step_each():
-    events = mixed(dots([300] * 6, velocity=(300, 0)), random_events(1000, (40, 30)))
-    events["y"][events["y"] % 6 != 5] += 45
+def test_without_motion_new_events_stray_from_their_dot():
+    def blur(motion):
+        new = added(dots([300] * 6, velocity=(300, 0)), **{**WHOLE, "motion": motion})
+        return abs(new["x"] - (10 + 300e-6 * new["t"])).mean()
 
-    def gained(**change):
-        new = added(events, **{**WHOLE, **change})
-        on_dots = new[new["y"] < 40]
-        return abs(on_dots["x"] - (10 + 300e-6 * on_dots["t"])).mean(), np.count_nonzero(new["y"] >= 40)
+    assert blur("none") > 4 * blur("global")
 
-    (blur, noise), (still_blur, _), (_, poisson_noise) = (
-        gained(),
-        gained(motion="none"),
-        gained(process="poisson"),
-    )
-    assert still_blur > 4 * blur
-    assert poisson_noise > 2 * noise
+
+def test_a_trajectory_below_the_threshold_gains_few_events_except_by_poisson():
+    events = dots([60, 2000, 2000, 2000, 2000], velocity=(0, 0))
+    events = mixed(events, *(shifted(events, right) for right in (1, 2, 3)))
+
+    def gained(**options):
+        new = added(events, motion="none", window_us=100_000, main_threshold=100, **options)
+        return np.count_nonzero(new["y"] == 5) / 240
+
+    assert gained(process="hawkes") < 0.5
+    assert gained(process="poisson") == pytest.approx(3, rel=0.15)
 
 
 def test_lone_events_get_the_self_correcting_process_which_adds_few():
     rng = np.random.default_rng(0)
-    rows, columns = np.mgrid[40:80, 20:70:2]
+    rows, columns = np.mgrid[40:80, 0:96:2]
     lone = array_of(rng.integers(0, 100_000, rows.size), columns.ravel(), rows.ravel(), 1)
-    events = mixed(dots([500] * 5), lone)
-    new = added(events, SIZE, motion="none", process="hawkes", window_us=100_000)
-    assert 0.02 < np.count_nonzero(new["y"] >= 40) / len(lone) < 0.1
+    new = added(mixed(dots([1500] * 5), lone), SIZE, motion="none", process="hawkes", window_us=100_000)
+    assert 0.01 < np.count_nonzero(new["y"] >= 40) / len(lone) < 0.05
 
 
 @pytest.mark.parametrize("gap_us", [0, 1])

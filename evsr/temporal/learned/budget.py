@@ -15,17 +15,13 @@ class Budget:
         self._gain = rate - 1
         self._seen = self._granted = 0
 
-    def grant(
-        self, block: Block, supported: np.ndarray, in_noise: float, main: np.ndarray | None = None
-    ) -> np.ndarray:
+    def grant(self, block: Block, supported: np.ndarray, in_noise: float) -> np.ndarray:
         """The events that each window of the stream's next block should gain."""
         sizes = np.diff(block.edges)
         starts = block.edges[:-1]
         cool = sizes - np.add.reduceat(block.hot, starts, dtype=np.int64)
         support = np.add.reduceat(supported, starts, dtype=np.int64)
         earned = np.minimum(sizes, _SIGNAL_FOR_SHARE * _signal(support, cool, in_noise, 0))
-        if main is not None:
-            earned = np.minimum(earned, _SIGNAL_FOR_SHARE * main)
         overall = _SIGNAL_FOR_SHARE * _signal(support.sum(), cool.sum(), in_noise, 3)
         self._seen += len(block.events)
         owed = round(self._gain * self._seen) - self._granted
