@@ -14,15 +14,12 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import Any, BinaryIO, Protocol
 
 from evsr.errors import DataError, notice
-from evsr.events import CHUNK_EVENTS, Events, Stream
+from evsr.events import CHUNK_EVENTS, Events
 from evsr.layouts import FileLayout
 from evsr.version import __version__
-
-if TYPE_CHECKING:
-    from evsr.maps.counting import CountMaps
 
 MAX_HEADER_BYTES = 16 << 20
 HEAD_BYTES = 4096
@@ -200,7 +197,12 @@ class WriteOptions:
     compression: str | None = None
 
 
-def provenance(made: Stream | CountMaps) -> str:
+class _Made(Protocol):
+    @property
+    def steps(self) -> tuple[dict[str, Any], ...]: ...
+
+
+def provenance(made: _Made) -> str:
     """One line of ASCII JSON for a header: the version and what affects the result, nothing else."""
     return json.dumps({"version": __version__, "steps": made.steps}, sort_keys=True)
 

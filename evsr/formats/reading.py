@@ -12,7 +12,7 @@ import numpy as np
 from evsr.choices import DISORDERS, TIME_UNITS
 from evsr.errors import DamageError, DataError, UsageError
 from evsr.events import MAX_TIME_US, Events, Stream, check_size
-from evsr.formats import ordering, table
+from evsr.formats import ordering, plausibility, table
 from evsr.formats.base import ReadOptions, Recording, Source
 
 MAX_CHUNK_EVENTS = 1 << 24
@@ -99,6 +99,7 @@ class _Reader:
     def __init__(self, source: Source, recording: Recording, options: ReadOptions, timing: Timing) -> None:
         self._source, self._recording, self._timing = source, recording, timing
         self._salvage = options.salvage
+        self._doubted_unit = recording.assumed_unit
         self._first_us: int | None = None
         self.report: dict[str, Any] = {"format": recording.format, "other_streams": list(recording.others)}
         self.size = options.sensor or recording.size or options.extent or self._extent()
@@ -188,6 +189,13 @@ class _Reader:
         return chunks
 
     def _decoded(self, from_us: int | None) -> Iterator[Events]:
+        chunks = self._salvaged(from_us)
+        if self._doubted_unit:
+            chunks = plausibility.checked(chunks, self._source, self._doubted_unit)
+            self._doubted_unit = None
+        return chunks
+
+    def _salvaged(self, from_us: int | None) -> Iterator[Events]:
         count = 0
         try:
             for chunk in self._unchanged(from_us):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import evsr
+from evsr.events import EVENT_DTYPE
 from tests.formats.layouts import DAVIS346, DVS128, aedat2, davis_address
 from tests.formats.reads import read_in_any_chunks
 from tests.streams import array_of, random_events, stream_of
@@ -112,16 +113,47 @@ def test_wide_addresses_with_no_chip_need_the_sensor(path):
 
 
 @pytest.mark.parametrize("name", ["CochleaAMS1c", "DVS128StereoPair"])
-def test_an_unknown_chip_is_not_taken_for_a_dvs128(path, name):
+@pytest.mark.parametrize("sensor", [None, (128, 128), (1280, 720)])
+def test_an_unknown_chip_is_never_guessed(path, name, sensor):
     with pytest.raises(evsr.DataError, match=name):
-        read_in_any_chunks(path, aedat2([(2, 9)], f"ch.unizh.ini.jaer.chip.{name}"))
+        read_in_any_chunks(path, aedat2([(2, 9)], f"ch.unizh.ini.jaer.chip.{name}"), sensor=sensor)
 
 
-def test_a_late_wide_address_is_damage_when_a_dvs128_was_assumed(path):
+def test_a_late_wide_address_is_damage_only_once_the_size_is_known(path):
     path.write_bytes(aedat2([(2, 9)] * 5000 + [(1 << 20, 9)]))
-    with pytest.raises(evsr.DataError, match="too wide"):
-        evsr.read(path).to_array()
-    assert len(evsr.read(path, salvage=True).to_array()) == 5000
+    with pytest.raises(evsr.DataError, match=r"too wide.*--sensor WxH$"):
+        evsr.read(path, salvage=True).to_array()
+    assert len(evsr.read(path, sensor=(128, 128), salvage=True).to_array()) == 5000
+
+
+@pytest.mark.parametrize(("x", "y"), [(5, 100), (300, 470), (127, 479), (639, 0)])
+def test_v2e_at_640x480_is_a_dvs640_wherever_its_first_events_lie(path, x, y):
+    events = [(t, x, y, t & 1) for t in range(4000)] + [(4000, 600, 3, 1)]
+    path.write_bytes(aedat2([((479 - y) << 11 | (639 - x) << 1 | p, t) for t, x, y, p in events]))
+    assert evsr.read(path, sensor=(640, 480)).to_array().tolist() == events
+
+
+def test_a_davis_whose_first_events_lie_in_its_bottom_row_is_no_dvs128(path):
+    data = aedat2([(davis_address(3, 0, 1), 7)])
+    assert read_in_any_chunks(path, data, sensor=(240, 180))[0] == [(7, 236, 179, 1)]
+
+
+def test_the_imx636_counts_only_y_backwards(path):
+    data = aedat2([(1 << 22 | 700 << 11 | 1200, 7), (3 << 11 | 2, 8)], "prophesee.chip.PropheseeIMX636HD")
+    assert read_in_any_chunks(path, data) == ([(7, 1200, 19, 1), (8, 2, 716, 0)], (1280, 720))
+
+
+@pytest.mark.parametrize("y", range(115, 121))
+def test_the_first_record_never_looks_like_a_comment(path, y):
+    events = [(50, 9, y, 1), (60, 1, 2, 0)]
+    evsr.write(evsr.read(np.array(events, EVENT_DTYPE), sensor=(346, 260)), path)
+    data = path.read_bytes()
+    body = data.partition(b"#End Of ASCII Header\r\n")[2]
+    records = np.frombuffer(body, ">u4").reshape(-1, 2)
+    assert body[:1] != b"#" and len(records) == 2 + (116 <= y <= 119)
+    pixels = records[records[:, 0] & 1 << 10 == 0].tolist()
+    assert pixels == [[davis_address(345 - x, 259 - y, p), t] for t, x, y, p in events]
+    assert read_in_any_chunks(path, data)[0] == events and evsr.info(path)["other_streams"] == []
 
 
 def test_an_address_past_the_edge_does_not_come_round(path):

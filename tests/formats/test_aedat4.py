@@ -2,7 +2,6 @@
 
 import struct
 
-import aedat
 import faery
 import numpy as np
 import pytest
@@ -12,6 +11,7 @@ from evsr.events import Events, Stream
 from evsr.formats.codecs.aedat4 import packets
 from tests.streams import array_of, random_events, stream_of
 
+aedat = pytest.importorskip("aedat")
 dv = pytest.importorskip("dv_processing")
 
 SIZE = (61, 37)
@@ -158,7 +158,24 @@ def test_start_seeks_past_packets_instead_of_decoding_them(tmp_path, monkeypatch
     monkeypatch.setattr("evsr.runtime.threads._chosen", 1)
     found = evsr.read(tmp_path / "a.aedat4", start_us=95_000_000, chunk_size=1000).to_array()
     assert np.array_equal(found, array[array["t"] >= array["t"][0] + 95_000_000])
-    assert len(decoded) <= 4
+    assert len(decoded) < 200  # Of 2,000.
+
+
+@pytest.mark.parametrize("compression", COMPRESSIONS)
+def test_packets_span_under_50_ms_and_silence_has_none(compression, tmp_path):
+    array = random_events(100_000, span_us=2_000_000)
+    array["t"][70_000:] += 10**12
+    evsr.write(stream_of(array, SIZE), tmp_path / "a.aedat4", compression=compression)
+    found = [packet["events"] for packet in aedat.Decoder(tmp_path / "a.aedat4")]
+    assert np.array_equal(from_columns(np.concatenate(found)), array)
+    assert max(np.ptp(part["t"]) for part in found) < 50_000 and len(found) <= 43
+    assert np.array_equal(evsr.read(tmp_path / "a.aedat4").to_array(), array)
+
+
+def test_frames_lie_among_the_events_of_their_time(array, tmp_path):
+    evsr.write(vendor_file(tmp_path / "a.aedat4", array), tmp_path / "b.aedat4")
+    kinds = [kind for p in aedat.Decoder(tmp_path / "b.aedat4") for kind in ("events", "frame") if kind in p]
+    assert kinds.count("events") == 2 and 4 <= kinds[::-1].index("events") <= 5
 
 
 @pytest.mark.parametrize("compression", COMPRESSIONS)

@@ -2,14 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 
-from evsr.errors import DamageError
+from evsr.errors import DamageError, DataError
 from evsr.events import Events, Stream
 from evsr.formats.base import ReadOptions, Recording, Source, Target, WriteOptions, provenance
 from evsr.formats.ordering import LATE_US
-from evsr.formats.shared.binary.clock import Clock
+from evsr.formats.shared.binary.clock import MINUTE_US, Clock
 from evsr.formats.shared.binary.headers import Header, read_header
 from evsr.formats.shared.binary.jaer_chips import (
     DVS128,
@@ -18,7 +19,6 @@ from evsr.formats.shared.binary.jaer_chips import (
     chip_behind,
     chip_holding,
     chip_named,
-    fits_dvs128,
 )
 from evsr.formats.shared.binary.limits import fit_to_clock, refuse_misread_gaps, refuse_size
 from evsr.layouts import FileLayout
@@ -29,11 +29,12 @@ _RECORDS = {
 }
 _END = "#End Of ASCII Header"
 _IMU_RECORDS = 7
-_MINUTE_US = 60_000_000
+_PADDING = "evsr padding records: "
+_TRIGGER = 1 << 10
 
 
 def _clock() -> Clock:
-    return Clock(32, _MINUTE_US, LATE_US)
+    return Clock(32, MINUTE_US, MINUTE_US, LATE_US)
 
 
 def read(source: Source, options: ReadOptions) -> Recording:
@@ -49,10 +50,10 @@ def read(source: Source, options: ReadOptions) -> Recording:
     named = chip_named(java_class or "")
     chip = named or _guess_chip(source, java_class, sample["address"].astype(np.uint32), options.sensor)
     offset_us = header.number("evsr time offset us: ") or 0
-    only_16_bits = named is None and chip is DVS128
+    misfit = None if named else _misfit(source, chip, options.sensor)
     return Recording(
         f"AEDAT {version or '1.0'}",
-        lambda _: _decode(header, record, chip, offset_us, only_16_bits, options.chunk_size),
+        lambda _: _decode(header, record, chip, offset_us, misfit, options.chunk_size),
         header.size("evsr size: ", "evsr size: [0-9]+x") or chip.size,
         header.total(record.itemsize),
         steps=header.steps(),
@@ -69,8 +70,12 @@ def _keeps_time(t_us: np.ndarray) -> bool:
 def _guess_chip(
     source: Source, java_class: str | None, addresses: np.ndarray, sensor: tuple[int, int] | None
 ) -> Chip:
-    names = "names no chip" if java_class is None else f"names the unknown chip {java_class!r}"
-    chip = None if java_class and not sensor else chip_behind(addresses, sensor)
+    if java_class is not None:
+        raise source.error(
+            f"names the chip {java_class!r}, whose addresses evsr does not know; if it "
+            "is laid out as a known chip is, such as DVS128 or Davis346, name that in its AEChip line"
+        )
+    names, chip = "names no chip", chip_behind(addresses, sensor)
     if chip is None and sensor:
         raise source.error(f"{names}, and its addresses fit no {sensor[0]}x{sensor[1]} chip; check --sensor")
     if chip is None:
@@ -79,18 +84,27 @@ def _guess_chip(
     return chip
 
 
+def _misfit(source: Source, chip: Chip, sensor: tuple[int, int] | None) -> DataError:
+    """The error for a later address that a guessed chip cannot have. With no size, the guess is in doubt."""
+    problem = f"began as a {chip.name.rpartition('.')[2]} recording, but an address is too wide"
+    if sensor is None:
+        return source.error(f"{problem}; give its size with --sensor WxH")
+    return source.error(problem, DamageError)
+
+
 def _decode(
-    header: Header, record: np.dtype, chip: Chip, offset_us: int, only_16_bits: bool, count: int
+    header: Header, record: np.dtype, chip: Chip, offset_us: int, misfit: DataError | None, count: int
 ) -> Iterator[Events]:
     clock, others = _clock(), Counter[str]()
+    padding = int(header.number(_PADDING) == 1)
     for block in header.records(record.itemsize, count):
-        pairs = np.frombuffer(block, record)
+        pairs, padding = np.frombuffer(block, record)[padding:], 0
         addresses = pairs["address"].astype(np.uint32)
         t = clock.unwrap(pairs["t"].astype(np.uint32), offset_us)
         bits_used = np.bitwise_or.reduce(addresses)
-        too_wide = only_16_bits and not fits_dvs128(bits_used)
+        too_wide = misfit and bits_used & chip.spare_bits and chip.is_foreign(addresses).any()
         if too_wide:
-            good = int(np.argmin(fits_dvs128(addresses)))
+            good = int(chip.is_foreign(addresses).argmax())
             addresses, t = addresses[:good], t[:good]
         if bits_used & chip.other_bits:
             pixels = addresses & chip.other_bits == 0
@@ -98,8 +112,8 @@ def _decode(
             header.source.left_out = {**others, "IMU samples": -(-others["IMU samples"] // _IMU_RECORDS)}
             addresses, t = addresses[pixels], t[pixels]
         yield chip.decode(addresses, t)
-        if too_wide:
-            raise header.source.error("began as a DVS128 recording, but an address is too wide", DamageError)
+        if misfit and too_wide:
+            raise misfit
 
 
 def _count_others(addresses: np.ndarray, chip: Chip) -> dict[str, int]:
@@ -114,6 +128,12 @@ def write(stream: Stream, target: Target, options: WriteOptions) -> None:
     refuse_size(stream, target, "AEDAT 2.0", *DVS1280.size)
     chip = chip_holding((stream.width, stream.height), options.layout.chip)
     offset_us, blocks = fit_to_clock(stream, 32)
+    blocks = refuse_misread_gaps(blocks, _clock(), offset_us, target, "AEDAT 2.0")
+    first = next(blocks, Events.empty())
+    # Readers such as tonic's take a first byte of "#" for one more comment, so a trigger goes before it.
+    padding = [
+        (_TRIGGER, first.t[0] & 0xFFFF_FFFF) for byte in chip.encode(first[:1]) >> 24 if byte == ord("#")
+    ]
     lines = [
         "#!AER-DAT2.0",
         "# This is a raw AE data file - do not edit",
@@ -123,10 +143,12 @@ def write(stream: Stream, target: Target, options: WriteOptions) -> None:
         f"# evsr size: {stream.width}x{stream.height}",
         f"# evsr time offset us: {offset_us}",
         f"# evsr: {provenance(stream)}",
+        *(f"# {_PADDING}1" for _ in padding),
         _END,
     ]
     target.file.write("".join(f"{line}\r\n" for line in lines).encode())
-    for block in refuse_misread_gaps(blocks, _clock(), offset_us, target, "AEDAT 2.0"):
+    target.file.write(np.array(padding, _RECORDS["2.0"]).tobytes())
+    for block in chain([first], blocks):
         pairs = np.empty(len(block), _RECORDS["2.0"])
         pairs["address"], pairs["t"] = chip.encode(block), block.t.astype(np.uint32)
         target.file.write(pairs.data)

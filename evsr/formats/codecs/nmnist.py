@@ -1,9 +1,11 @@
 """N-MNIST and N-Caltech101: no header, and five bytes an event: x, y, a polarity bit and 23 bits of time."""
 
 from collections.abc import Iterator
+from os.path import basename
 
 import numpy as np
 
+from evsr.errors import NotARecordingError
 from evsr.events import CHUNK_EVENTS, Events, Stream
 from evsr.formats.base import ReadOptions, Recording, Source, Target, WriteOptions, records
 from evsr.formats.shared.binary.limits import USE_ANOTHER, refuse_size
@@ -17,10 +19,35 @@ _OVERFLOW_US = 1 << 13  # The period of the camera's own clock, which the datase
 
 
 def read(source: Source, options: ReadOptions) -> Recording:
+    is_plausible = not options.detected or _keeps_time(source.head)
+    if _is_annotation(source) or (not is_plausible and basename(source.name).startswith("annotation_")):
+        raise source.error(
+            "is an N-Caltech101 annotation, which holds outlines and no events", NotARecordingError
+        )
+    if not is_plausible:
+        raise source.error(
+            "is not N-MNIST, as its times would jump back and forth; name its format with --from, such as "
+            "--from evt2 --sensor 320x320 for a capture with no header, or --from nmnist if it is unsorted"
+        )
     total = None if source.size is None else source.size // _RECORD.itemsize
     return Recording(
         "N-MNIST", lambda _: _decode(source, options.chunk_size), total=total, layout=FileLayout("nmnist")
     )
+
+
+def _keeps_time(head: bytes) -> bool:
+    """Whether the clock seldom falls far. In other data, read five bytes at a time, it often does."""
+    rest = np.frombuffer(head, _RECORD, len(head) // _RECORD.itemsize)["rest"].astype(np.int64)
+    steps = np.diff(rest[rest >> 24 != _OVERFLOW_ROW] & (1 << _TIME_BITS) - 1)
+    return int(np.count_nonzero(steps < -2 * _OVERFLOW_US)) <= max(2, len(steps) // 10)
+
+
+def _is_annotation(source: Source) -> bool:
+    """A box and an outline, each as the int16 values 2 and N, and then N points."""
+    values = np.frombuffer(source.head, "<i2", len(source.head) // 2).tolist()
+    if values[:2] != [2, 5] or values[12:13] != [2] or len(values) < 14:
+        return False
+    return bool(source.size == 2 * (14 + 2 * values[13]))
 
 
 def _decode(source: Source, count: int) -> Iterator[Events]:

@@ -18,6 +18,8 @@ ENTRY = np.dtype(
 )
 """A table's five fields, of eight bytes each. `offset` is that of the payload."""
 
+pack_entry = struct.Struct("<qiiqqq").pack
+
 _FIELDS = 5
 
 

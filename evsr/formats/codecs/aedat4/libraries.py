@@ -26,9 +26,10 @@ def choose(source: Source, header: Header, channel: Channel) -> str | None:
     """The library for this file, or None for our own packet code."""
     if source.path is None or channel.sealed:
         return None
+    # Some platforms have no wheel of one library or the other.
     if all(other.kind == "EVTS" or other.kind in NOUNS for other in header.channels):
-        return "aedat" if header.table_position == NO_TABLE else None
-    # dv-processing goes by the file's ending, and some platforms have no wheel.
+        return "aedat" if header.table_position == NO_TABLE and find_spec("aedat") else None
+    # dv-processing goes by the file's ending.
     return "dv_processing" if source.path.suffix == ".aedat4" and find_spec("dv_processing") else None
 
 

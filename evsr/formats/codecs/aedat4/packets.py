@@ -76,17 +76,20 @@ def walk(
             file.seek(position)
 
 
-def event_buffer(events: Events, *, sealed: bool, last: bool) -> memoryview:
-    size = 32 + RECORD.itemsize * len(events) + _SEAL_BYTES * sealed
-    buffer = np.empty(size, np.uint8)
-    buffer.data[:32] = flat.wrap_vector("EVTS", len(events), size)
-    records = buffer[32 : size - _SEAL_BYTES * sealed].view(RECORD)
+def records_of(events: Events) -> np.ndarray:
+    records = np.empty(len(events), RECORD)
     records["t"], records["x"], records["y"] = events.t, events.x, events.y
     records.view("<u4")[3::4] = events.p  # Clears the padding too.
+    return records.view((np.uint8, RECORD.itemsize))
+
+
+def event_buffer(records: np.ndarray, *, sealed: bool, last: bool) -> bytearray:
+    """A packet of some rows of `records_of`."""
+    head = flat.wrap_vector("EVTS", len(records), 32 + records.nbytes + _SEAL_BYTES * sealed)
+    buffer = bytearray().join([head, records.data, (_LAST if last else _MORE) + bytes(4) if sealed else b""])
     if sealed:
-        buffer.data[-8:-4] = _LAST if last else _MORE
-        buffer.data[-4:] = _checksum(buffer.data)
-    return buffer.data
+        buffer[-4:] = _checksum(memoryview(buffer))
+    return buffer
 
 
 def event_records(buffer: flat.Buffer, *, sealed: bool) -> np.ndarray:

@@ -1,15 +1,18 @@
 """Writing packets, compressed on threads, and the table that lets readers seek by time."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from heapq import merge
 from itertools import chain
+from operator import attrgetter
 
 import numpy as np
 
 from evsr.events import Events, Stream
 from evsr.formats.base import Target, WriteOptions, provenance
-from evsr.formats.codecs.aedat4 import flat, index, packets
+from evsr.formats.codecs.aedat4 import index, packets
 from evsr.formats.codecs.aedat4.attachments import Attachments
 from evsr.formats.codecs.aedat4.compression import compress
 from evsr.formats.codecs.aedat4.header import NO_TABLE, Channel, Header, header_bytes
@@ -18,6 +21,8 @@ from evsr.runtime.threads import ordered_map
 from evsr.windows import batches
 
 PACKET_EVENTS = 1 << 16
+PACKET_US = 50_000
+"""A consumer that works packet by packet gets at most this much time at once."""
 
 
 def write(stream: Stream, target: Target, options: WriteOptions) -> None:
@@ -32,12 +37,11 @@ def write(stream: Stream, target: Target, options: WriteOptions) -> None:
     header = Header(compression, NO_TABLE, (events, *(attachments.channels.values() if attachments else ())))
     position = target.file.write(header_bytes(header))
     entries = bytearray()
-    for item in ordered_map(partial(_pack, events, compression), _interleaved(stream, events, attachments)):
+    for item in _payloads(stream, events, attachments, compression):
         size = len(item.buffer)
         position += target.file.write(packets.HEAD.pack(item.number, size))
-        if item.items:
-            entry = position, item.number, size, item.items, item.first_us, item.last_us
-            entries += np.array(entry, index.ENTRY).tobytes()
+        if item.items and not piped:
+            entries += index.pack_entry(position, item.number, size, item.items, item.first_us, item.last_us)
         position += target.file.write(item.buffer)
     if not piped:
         target.file.write(compress(index.table_buffer(np.frombuffer(entries, index.ENTRY)), compression))
@@ -57,29 +61,39 @@ def _event_channel(stream: Stream, attachments: Attachments | None, *, sealed: b
     return replace(channel, info=info)
 
 
-def _interleaved(
-    stream: Stream, channel: Channel, attachments: Attachments | None
-) -> Iterator[tuple[Events, bool] | Payload]:
-    """Batches of events, each marked as the last or not, with the other streams' packets in between."""
+def _payloads(
+    stream: Stream, channel: Channel, attachments: Attachments | None, compression: str
+) -> Iterator[Payload]:
+    """Every stream's packets, compressed, in the order of their first times."""
+    events = chain.from_iterable(ordered_map(partial(_pack, channel, compression), _marked(stream, channel)))
+    others = ordered_map(
+        lambda item: item._replace(buffer=compress(item.buffer, compression)), attachments or ()
+    )
+    return merge(events, others, key=attrgetter("first_us"))
+
+
+def _marked(stream: Stream, channel: Channel) -> Iterator[tuple[Events, bool]]:
+    """Batches of events, each marked as the last or not."""
     source = batches(stream, PACKET_EVENTS)
     batch: Events | None = next(source, Events.empty() if channel.sealed else None)
-    others = iter(attachments or ())
-    other = next(others, None)
     while batch is not None:
         following = next(source, None)
         yield batch, following is None
-        while other and following and other.first_us < following.t[0]:
-            yield other
-            other = next(others, None)
         batch = following
-    if other:
-        yield from chain([other], others)
 
 
-def _pack(channel: Channel, compression: str, item: tuple[Events, bool] | Payload) -> Payload:
-    if not isinstance(item, Payload):
-        events, last = item
-        buffer: flat.Buffer = packets.event_buffer(events, sealed=channel.sealed, last=last)
-        times = (int(events.t[0]), int(events.t[-1])) if events else (0, 0)
-        item = Payload(channel.number, buffer, len(events), *times)
-    return item._replace(buffer=compress(item.buffer, compression))
+def _pack(channel: Channel, compression: str, marked: tuple[Events, bool]) -> list[Payload]:
+    """Cut a batch into packets. Each starts at an event, so silence costs nothing."""
+    events, last = marked
+    records, t = packets.records_of(events), events.t.data
+    payloads: list[Payload] = []
+    start = 0
+    while start < len(t) or not payloads:
+        stop = bisect_left(t, t[start] + PACKET_US, start) if events else 0
+        buffer = packets.event_buffer(
+            records[start:stop], sealed=channel.sealed, last=last and stop == len(t)
+        )
+        times = (t[start], t[stop - 1]) if events else (0, 0)
+        payloads.append(Payload(channel.number, compress(buffer, compression), stop - start, *times))
+        start = stop
+    return payloads

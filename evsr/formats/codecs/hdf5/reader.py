@@ -15,6 +15,7 @@ from evsr.events import MAX_TIME_US
 from evsr.formats.base import ReadOptions, Recording, Source, steps_of
 from evsr.formats.codecs.hdf5 import storage
 from evsr.formats.codecs.hdf5.opening import attribute, failures, opened
+from evsr.formats.codecs.hdf5.virtual import check_sources
 from evsr.formats.codecs.hdf5.writer import FORMAT_VERSION
 from evsr.formats.shared.arrays import (
     PROVENANCE,
@@ -122,6 +123,7 @@ def _rows(source: Source, options: ReadOptions, file: h5py.File, table: Table) -
     datasets = [file[array.path] for array in arrays]
     for dataset in datasets:
         storage.check_readable(source, dataset)
+        check_sources(source, dataset)
     return Rows(
         table,
         partial(storage.fetching, source, options.salvage, arrays),

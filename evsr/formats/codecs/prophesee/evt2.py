@@ -6,7 +6,7 @@ import numpy as np
 
 from evsr.events import Events
 from evsr.formats.codecs.prophesee.words import UNKNOWN, inserted, spread_masks, time_high_words
-from evsr.formats.shared.binary.clock import Clock
+from evsr.formats.shared.binary.clock import MINUTE_US, Clock
 
 LOW_BITS, HIGH_BITS = 6, 28
 _TIME_HIGH, _TRIGGER, _MONITORING = 0x8, 0xA, 0xE
@@ -21,7 +21,7 @@ class Decoder:
         self.word_bytes = 4 if header_word is None else 8
         self.left_out = Counter[str]()
         self._header_word = header_word
-        self._clock = Clock(HIGH_BITS, _WRAP_STEP)
+        self._clock = Clock(HIGH_BITS, _WRAP_STEP, MINUTE_US >> LOW_BITS)
         self._high = UNKNOWN
 
     def decode(self, block: bytes) -> Events:

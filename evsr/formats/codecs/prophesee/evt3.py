@@ -19,6 +19,7 @@ _NO_BASE = 2 * 0x800  # The first column that no word can name.
 _UNPLACED = "events with no time, row or column"
 _VECTOR_PIXELS = 32
 _WIDEST_STEP = 16
+_USUAL_STEP = 64  # A quarter of a second. Cameras send every tick, even in silence.
 
 
 class Decoder:
@@ -28,7 +29,7 @@ class Decoder:
 
     def __init__(self) -> None:
         self.left_out = Counter[str]()
-        self._clock = Clock(HIGH_BITS, 1 << HIGH_BITS - 1)
+        self._clock = Clock(HIGH_BITS, 1 << HIGH_BITS - 1, _USUAL_STEP)
         self._high, self._low, self._row = UNKNOWN, 0, _NO_ROW
         self._base = _NO_BASE
 

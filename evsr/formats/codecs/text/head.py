@@ -26,6 +26,7 @@ _SIZE_LINE = re.compile(r"[ \t]*(\d{1,9})[ \t,;]+(\d{1,9})[ \t,;]*")
 _NUMBERED_COLUMNS = re.compile(r"0[,;\t ]1[,;\t ]2[,;\t ]3")  # pandas names them so.
 _SIDE = re.compile(r"@(\d{1,9})$")
 _NINE_DECIMALS = re.compile(r"-?\d{1,13}[.,]\d{9}")
+_EXPONENT_FORM = re.compile(r"-?\d(?=[.e])\.?(\d*)e\+?(\d\d?)")
 _NO_UNIT = re.compile(r"[\W_]*")
 
 
@@ -76,7 +77,14 @@ def read_head(source: Source, options: ReadOptions, file: io.BufferedReader) -> 
     start = skipped + sum(map(len, raw[:first]))
     return Head(
         dialect,
-        Clues(names, *_sample(dialect, rows, len(names)), units, usual, stride),
+        Clues(
+            names,
+            *_sample(dialect, rows, len(names)),
+            units,
+            usual,
+            stride,
+            precisions=_precisions(dialect, rows, len(names)),
+        ),
         stored_size(source, options, width, height),
         text[start:],
         1 + text.count(b"\n", 0, start) + text.count(b"\r", 0, start) - text.count(b"\r\n", 0, start),
@@ -246,6 +254,18 @@ def _with_thousands(source: Source, dialect: Dialect, rows: list[list[str]], uni
                 "or --time-unit us for thousands"
             )
     return dialect
+
+
+def _precisions(dialect: Dialect, rows: list[list[str]], width: int) -> dict[int, float]:
+    """The last digit's worth in columns such as 1.58916E+15. Spreadsheets keep six, less trailing zeros."""
+    precisions = {}
+    for at in range(width):
+        cells = (row[at] for row in rows if at < len(row) and "e" in row[at].lower())
+        found = [match for cell in cells if (match := _EXPONENT_FORM.fullmatch(dialect.number(cell) or ""))]
+        if 2 * len(found) > len(rows):
+            decimals = max(5, *(len(match[1]) for match in found))
+            precisions[at] = 10.0 ** (sorted(int(match[2]) for match in found)[len(found) // 2] - decimals)
+    return precisions
 
 
 def _sample(dialect: Dialect, rows: list[list[str]], width: int) -> tuple[list[np.ndarray], list[bool]]:

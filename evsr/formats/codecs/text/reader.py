@@ -14,7 +14,7 @@ from evsr.formats.codecs.text.dialect import is_comment, lines_of
 from evsr.formats.codecs.text.head import Head, read_head
 from evsr.formats.codecs.text.numbers import SKIPPED, parse
 from evsr.formats.shared.columns import POWERS, Layout, complaint, convert, decide
-from evsr.formats.shared.columns.conversion import Converted
+from evsr.formats.shared.columns.conversion import Converted, one_off
 from evsr.layouts import Columns, FileLayout, TextStyle
 from evsr.runtime.threads import ordered_map
 
@@ -33,6 +33,7 @@ class _LongLineError(Exception):
 class _Parsed:
     events: Events
     lines: int
+    off: frozenset[int]
     bad: int = 0
     """How many rows are not events. The rest describes the first of them."""
     events_before: int = 0
@@ -90,9 +91,10 @@ class _Reader:
 
     def chunks(self, _: int | None) -> Iterator[Events]:
         line, dropped, last_us = self.head.first_line, 0, None
-        unended = bytearray()
+        unended, off = bytearray(), frozenset[int]()
         try:
             for parsed in ordered_map(self._parse, self._blocks(unended)):
+                off = one_off(self.source, off, parsed.off)
                 yield from self._sound(parsed, line)
                 line, dropped = line + parsed.lines, dropped + parsed.bad
                 last_us = int(parsed.events.t[-1]) if len(parsed.events) else last_us
@@ -103,6 +105,7 @@ class _Reader:
             if self._is_cut(unended, parsed, last_us):
                 self.source.notice(f"ends in the middle of line {line:,}, which was left out")
             else:
+                one_off(self.source, off, parsed.off)
                 yield from self._sound(parsed, line)
                 dropped += parsed.bad
         if dropped:
@@ -160,7 +163,7 @@ class _Reader:
         found = None if dialect.thousands else self._convert(text, self.roles, dialect.separator)
         if found is None or len(found[0].bad_rows):
             return self._parse_untidy(lines_of(text))
-        return _Parsed(found[0].events, found[1])
+        return _Parsed(found[0].events, found[1], found[0].off)
 
     def _parse_untidy(self, lines: list[str]) -> _Parsed:
         cells_of = self.head.dialect.cells
@@ -170,10 +173,10 @@ class _Reader:
         assert found is not None
         done = found[0]
         if not len(done.bad_rows):
-            return _Parsed(done.events, len(lines))
+            return _Parsed(done.events, len(lines), done.off)
         row = int(done.bad_rows[0])
         problem = self._problem(cells_of(lines[kept[row]]), done.role)
-        return _Parsed(done.events, len(lines), len(done.bad_rows), row, kept[row], problem)
+        return _Parsed(done.events, len(lines), done.off, len(done.bad_rows), row, kept[row], problem)
 
     def _fits(self, cells: list[str]) -> bool:
         return max(self.layout.order) < len(cells) <= len(self.roles)

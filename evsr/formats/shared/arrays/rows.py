@@ -13,7 +13,7 @@ from evsr.formats.base import ReadOptions, Source
 from evsr.formats.ordering import LATE_US, only_strays
 from evsr.formats.shared.arrays.tables import Column, Table
 from evsr.formats.shared.columns import Clues, Layout, choice_of, complaint, convert, decide
-from evsr.formats.shared.columns.conversion import Converted
+from evsr.formats.shared.columns.conversion import Converted, one_off
 from evsr.runtime.threads import ordered_map
 
 BLOCK_ROWS = 1 << 16
@@ -68,7 +68,14 @@ def read_rows(source: Source, options: ReadOptions, rows: Rows) -> "TableReader"
     if time is not None and time.field == "t" and time.dtype.kind in "iu":
         usual_unit = "us"  # As tonic, faery and Metavision have it.
         unit = unit or ("us" if time.array.dtype == EVENT_DTYPE else None)
-    layout = decide(source, options, Clues(table.names, sample, integers, {}, usual_unit, stride, unit))
+    with np.errstate(invalid="ignore", over="ignore"):
+        precisions = {
+            at: float(np.spacing(np.sort(np.abs(values))[len(values) // 2]))
+            for at, values in enumerate(sample)
+            if values.dtype.kind == "f" and values.itemsize < 8 and len(values)
+        }
+    clues = Clues(table.names, sample, integers, {}, usual_unit, stride, unit, precisions)
+    layout = decide(source, options, clues)
     columns = [table.columns[at] for at in layout.order]
     for column in columns:
         if column.dtype.kind not in "biuf":
@@ -115,6 +122,7 @@ class TableReader:
 
     def _events(self, start_us: int | None) -> Iterator[Events]:
         bad = unreadable = 0
+        off = frozenset[int]()
         with self.rows.open() as fetch:
             first = self._seek(fetch, start_us) if start_us is not None and self.rows.seeks else 0
             for block in self._blocks(fetch, first):
@@ -126,7 +134,7 @@ class TableReader:
                 if done is None:
                     unreadable += block.stop - block.start
                 else:
-                    bad += len(done.bad_rows)
+                    bad, off = bad + len(done.bad_rows), one_off(self.source, off, done.off)
                     yield done.events
         if bad:
             self.source.salvaged(f"dropped {bad:,} bad rows")

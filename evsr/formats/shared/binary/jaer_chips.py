@@ -18,6 +18,10 @@ class Field:
         values &= (1 << self.bits) - 1
         return values
 
+    @property
+    def mask(self) -> int:
+        return (1 << self.bits) - 1 << self.shift
+
     def put(self, values: np.ndarray) -> np.ndarray:
         return np.left_shift(values, self.shift, dtype=np.uint32)
 
@@ -32,25 +36,40 @@ class Chip:
     other_bits: int = 0
     """A record with any of these set is not a pixel event."""
     on: int = 1
-    flipped: bool = True
-    """Whether addresses count from the bottom right."""
+    flipped: str = "xy"
+    """The axes along which addresses count from the right or the bottom."""
+
+    @property
+    def spare_bits(self) -> int:
+        return 0xFFFF_FFFF & ~(self.x.mask | self.y.mask | self.p.mask | self.other_bits)
+
+    def is_foreign(self, addresses: np.ndarray) -> np.ndarray:
+        """Which have a bit set that this chip never sets. A DAVIS's other records use them all."""
+        foreign: np.ndarray = addresses & self.spare_bits != 0
+        return (
+            foreign & (addresses & self.other_bits == 0)
+            if self.other_bits == DAVIS240.other_bits
+            else foreign
+        )
 
     def decode(self, addresses: np.ndarray, t: np.ndarray) -> Events:
         x, y, p = (field.take(addresses) for field in (self.x, self.y, self.p))
-        if self.flipped:
-            # An address past the chip's edge comes out above 60,000, so it stays outside every sensor.
-            x, y = self._flip(x, y)
+        # An address past the chip's edge comes out above 60,000, so it stays outside every sensor.
+        x, y = self._flip(x, y)
         return Events(t, x, y, (p == self.on).view(np.uint8))
 
     def encode(self, events: Events) -> np.ndarray:
-        x, y = self._flip(events.x, events.y) if self.flipped else (events.x, events.y)
+        x, y = self._flip(events.x, events.y)
         addresses = self.x.put(x)
         addresses |= self.y.put(y)
         addresses |= self.p.put(events.p if self.on else events.p ^ 1)
         return addresses
 
     def _flip(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return self.size[0] - 1 - x, self.size[1] - 1 - y
+        return (
+            self.size[0] - 1 - x if "x" in self.flipped else x,
+            self.size[1] - 1 - y if "y" in self.flipped else y,
+        )
 
 
 def _davis(name: str, size: tuple[int, int]) -> Chip:
@@ -62,6 +81,7 @@ _RETINA = "ch.unizh.ini.jaer.chip.retina."
 DVS128 = Chip(_RETINA + "DVS128", (128, 128), Field(1, 7), Field(8, 7), Field(0, 1), 1 << 31 | 1 << 15, on=0)
 DVS640 = Chip(_RETINA + "DVS640", (640, 480), Field(1, 10), Field(11, 10), Field(0, 1))
 DVS1280 = Chip(_RETINA + "DVS1280x720SD", (1280, 720), Field(1, 11), Field(12, 10), Field(0, 1))
+IMX636 = Chip("PropheseeIMX636HD", (1280, 720), Field(0, 11), Field(11, 11), Field(22, 1), flipped="y")
 DAVIS240 = _davis("DAVIS240C", (240, 180))
 DAVIS346 = _davis("Davis346red", (346, 260))
 DAVIS640 = _davis("Davis640", (640, 480))
@@ -70,13 +90,14 @@ _BY_CLASS = {
     r"dvs128|tmpdiff128": DVS128,
     r"dvs640": DVS640,
     r"dvs1280x720": DVS1280,
+    r"propheseeimx636": IMX636,
     r"davis128": _davis("Davis128", (128, 128)),
     r"davis208": _davis("Davis208PixelParade", (208, 192)),
     r"davis240|dvs240|sbret[12]0": DAVIS240,
     r"davis346": DAVIS346,
     r"davis640": DAVIS640,
-    r"dvxplorerlite": replace(_davis("DVXplorerLite", (320, 240)), flipped=False),
-    r"dvxplorer": replace(_davis("DVXplorer", (640, 480)), flipped=False),
+    r"dvxplorerlite": replace(_davis("DVXplorerLite", (320, 240)), flipped=""),
+    r"dvxplorer": replace(_davis("DVXplorer", (640, 480)), flipped=""),
 }
 
 
@@ -97,16 +118,16 @@ def chip_holding(size: tuple[int, int], wanted: str | None) -> Chip:
     return (*exact, *roomy, DVS1280)[0]
 
 
-def fits_dvs128(addresses: np.ndarray) -> np.ndarray:
-    return addresses & 0x7FFF_0000 == 0
-
-
 def chip_behind(addresses: np.ndarray, size: tuple[int, int] | None) -> Chip | None:
-    """The chip that explains these addresses. Beyond the DVS128, it takes the sensor's size to tell."""
-    if fits_dvs128(addresses).all():
-        return DVS128
-    if size is None:
-        return None
-    if not (addresses[addresses & DAVIS240.other_bits == 0] & 0x3FF).any():
-        return _davis("DAVIS", size)
-    return next((chip for chip in (DVS640, DVS1280) if chip.size == size), None)
+    """The chip that explains these addresses. Beyond the DVS128, it takes the sensor's size to tell.
+
+    Chips of that size come first: a few events in one corner fit the layouts of others too.
+    """
+    sized = [chip for chip in (DVS640, DVS1280, IMX636) if chip.size == size]
+    larger = [_davis("DAVIS", size)] if size and max(size) > max(DVS128.size) else []
+    smaller = [_davis("DAVIS", size)] if size and not larger else []
+    for chip in (*sized, *larger, DVS128, *smaller):
+        # A few foreign addresses are damage, which decoding reports.
+        if np.count_nonzero(chip.is_foreign(addresses)) <= (len(addresses) // 100 if size else 0):
+            return chip
+    return None

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from evsr.events import MAX_TIME_US, Events
+from evsr.formats.base import Source
 
 POWERS = {"s": 6, "ms": 3, "us": 0, "ns": -3}
 """The power of ten that turns each unit into microseconds."""
@@ -45,20 +46,32 @@ class Converted:
     bad_rows: np.ndarray
     role: int = 0
     """Which of t, x, y and p is at fault in the first bad row."""
+    off: frozenset[int] = frozenset()
+    """The values that meant OFF."""
 
 
 def convert(layout: Layout, columns: Sequence[np.ndarray], offset_us: int = 0) -> Converted:
     """Convert columns that are in t, x, y, p order."""
     with np.errstate(invalid="ignore", over="ignore"):
         t, x, y, p = map(_plain, columns)
-        results = _times(t, layout, offset_us), _coordinates(x), _coordinates(y), _polarities(p, layout.off)
+        on, bad_p, off = _polarities(p, layout.off)
+        results = _times(t, layout, offset_us), _coordinates(x), _coordinates(y), (on, bad_p)
         events = Events(*(values for values, _ in results))
     faults = {role: bad for role, (_, bad) in enumerate(results) if bad is not None and bad.any()}
     if not faults:
-        return Converted(events, np.empty(0, np.intp))
+        return Converted(events, np.empty(0, np.intp), off=off)
     bad = np.logical_or.reduce(list(faults.values()))
     rows = np.flatnonzero(bad)
-    return Converted(events[~bad], rows, next(role for role, mask in faults.items() if mask[rows[0]]))
+    return Converted(events[~bad], rows, next(role for role, mask in faults.items() if mask[rows[0]]), off)
+
+
+def one_off(source: Source, before: frozenset[int], now: frozenset[int]) -> frozenset[int]:
+    """The OFF values so far. A sample with none leaves open which it is, but a file has only one."""
+    if {0, -1} <= before | now:
+        raise source.error(
+            "p has both 0 and -1, which cannot both be OFF; remove the rows with 0, or check --columns"
+        )
+    return before | now
 
 
 def microseconds(t: np.ndarray, unit: str) -> np.ndarray:
@@ -74,9 +87,7 @@ def complaint(layout: Layout, role: int, value: str) -> str:
         return f"t is {value}, not {kind} that a clock can reach; check --time-unit"
     if role == 3:
         if value.lstrip("-").rstrip("0").rstrip(".") in ("", "1") and len(layout.off) == 1:
-            return (
-                f"p is {value}, where OFF is {layout.off[0]} in other rows: -1, 0 and 1 are three polarities"
-            )
+            return f"p is {value}, but OFF is {layout.off[0]} in other rows, and 0 and -1 cannot both be OFF"
         return f"p is {value}, not 1 for ON or {layout.written_off} for OFF; check --columns"
     return f"{'xy'[role - 1]} is {value}, not a whole number from 0 to {_MAX_COORDINATE:,}; check --columns"
 
@@ -126,11 +137,14 @@ def _coordinates(values: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
     return narrow, narrow != values
 
 
-def _polarities(p: np.ndarray, off: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray | None]:
+def _polarities(p: np.ndarray, off: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray, frozenset[int]]:
+    """Which are ON, which are neither ON nor OFF, and the OFF values that occur."""
     on = p == 1
-    bad = ~on
+    bad, found = ~on, set()
     for value in off:
-        bad &= p != value
-        if not bad.any():
-            break
-    return on.view(np.uint8), bad
+        if (is_off := p == value).any():
+            found.add(value)
+            bad &= ~is_off
+            if not bad.any():
+                break
+    return on.view(np.uint8), bad, frozenset(found)

@@ -9,13 +9,12 @@ import numpy as np
 from evsr.errors import DataError, NotARecordingError
 from evsr.events import MAX_SIDE
 from evsr.formats.base import ReadOptions, Source
-from evsr.formats.shared.columns.conversion import WRAPPED, Layout
-from evsr.formats.shared.columns.names import ROLES, Choice, choice_of, positions_of, unit_of
+from evsr.formats.shared.columns.conversion import POWERS, WRAPPED, Layout
+from evsr.formats.shared.columns.names import ROLES, UNIT_NAMES, Choice, choice_of, positions_of, unit_of
 
 _FEW = 100
 """A value that another outnumbers by this much is damage."""
 _COMMON_ORDERS = ("txyp", "xytp", "xypt")
-_UNIT_NAMES = {"s": "seconds", "ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
 # A Unix time reaches 1e11 seconds in the year 5138, so anything larger has a finer unit.
 _EPOCH_LIMITS = (("s", 1e11), ("ms", 1e14), ("us", 1e17), ("ns", np.inf))
 
@@ -38,6 +37,8 @@ class Clues:
     """The sample is one row in this many."""
     unit: str | None = None
     """The time unit that the file states, whichever column holds t."""
+    precisions: Mapping[int, float] = field(default_factory=dict)
+    """By column, the step between the values that can be stored, if it is a short float or rounded text."""
 
 
 def decide(source: Source, options: ReadOptions, clues: Clues) -> Layout:
@@ -59,10 +60,27 @@ def decide(source: Source, options: ReadOptions, clues: Clues) -> Layout:
     if unit is None:
         unit, whole = _unit_by_values(source, t[np.isfinite(t)], clues.integers[order[0]], clues)
         if unit != clues.usual_unit:
-            assumed.append(f"times as {_UNIT_NAMES[unit]} (--time-unit)")
+            assumed.append(f"times as {UNIT_NAMES[unit]} (--time-unit)")
+    _refuse_lost_precision(
+        source, t, clues.precisions.get(order[0], 0), unit if is_stated or not whole else None
+    )
     if assumed and len(t):
         source.notice(f"going by the values, took {' and '.join(assumed)}")
     return Layout(order, unit, whole, _off_values(p), None if is_stated else unit)
+
+
+def _refuse_lost_precision(source: Source, t: np.ndarray, precision: float, unit: str | None) -> None:
+    """Steps of over a millisecond that merge events, or of a second, are no camera's clock."""
+    size = float(np.abs(t[np.isfinite(t)]).max(initial=0))
+    if unit is None:
+        # A float this large has no room for a fraction, so its wholeness says nothing about the unit.
+        unit = "us" if size < 1e9 or precision < 1 else next(u for u, most in _EPOCH_LIMITS if size < most)
+    step_s = precision * 10.0 ** (POWERS[unit] - 6)
+    if step_s >= 1 or (step_s > 1e-3 and (t[1:] == t[:-1]).any()):
+        raise source.error(
+            f"the precision of its times was lost: values such as {size:.6g} are stored in steps of "
+            f"{precision:.3g}; export them again as 64-bit numbers, or as text with every digit"
+        )
 
 
 def _chosen_order(source: Source, choice: Choice, names: Sequence[str]) -> tuple[int, ...] | None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from evsr.errors import UsageError
 
 ROLES = "txyp"
+UNIT_NAMES = {"s": "seconds", "ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
 
 _SPELLINGS = {
     "t": "t ts time times timestamp timestamps stamp",
@@ -19,7 +20,6 @@ _SPELLINGS = {
     "ns": "ns nsec nanosecond nanoseconds",
 }
 _MEANINGS = {word: meaning for meaning, words in _SPELLINGS.items() for word in words.split()}
-_UNITS = ("s", "ms", "us", "ns")
 _FILLER = re.compile(r"events?|evs?|dvs|cd|in|px|pixels?|pos|positions?|coords?|coordinates?|addr(ess)?")
 _WORD = re.compile(r"\ufffd?[^\W\d_]+")  # µ in a legacy code page arrives as U+FFFD.
 _CAMEL_UNIT = re.compile(r"(?<=[a-z])(?=[MUN]s$)")
@@ -34,12 +34,12 @@ def _meanings(text: str) -> list[str | None]:
 
 def unit_of(name: str) -> str | None:
     """The time unit in a name such as `t_us` or `Time (s)`."""
-    return next((meaning for meaning in _meanings(name) if meaning in _UNITS), None)
+    return next((meaning for meaning in _meanings(name) if meaning in UNIT_NAMES), None)
 
 
 def role_of(name: str) -> str | None:
     """Which of t, x, y and p a name stands for. `x@346` and `event_x` are x; `x_rectified` is not."""
-    meanings = {"t" if meaning in _UNITS else meaning for meaning in _meanings(_REMARK.sub("", name))}
+    meanings = {"t" if meaning in UNIT_NAMES else meaning for meaning in _meanings(_REMARK.sub("", name))}
     return meanings.pop() if len(meanings) == 1 else None
 
 
