@@ -13,7 +13,7 @@
 | Section 3                 | Window, bin and W as defaults                   | `parameters`              |
 | Section 3, DFRF           | The paper's second "eq. 4"                      | `evsr.metrics.rates`      |
 
-Eq. 1 describes the sensor. `sparse_maps` and `radix` are data structures that the paper does not need, and
+Eq. 1 describes the sensor. `sparse_maps` and `sorting` serve speed alone, and
 `evsr.training.dictionary` samples the patches. docs/li-2019.md lists every departure from the paper.
 
 Importing this package and checking its parameters loads no numba.

@@ -10,8 +10,8 @@ from evsr.runtime.threads import ordered_map
 from evsr.spatial.li2019.counting import count
 from evsr.spatial.li2019.enlarge import enlarge
 from evsr.spatial.li2019.parameters import Parameters
-from evsr.spatial.li2019.radix import sort_pairs
 from evsr.spatial.li2019.rate_function import RateFilter
+from evsr.spatial.li2019.sorting import sort_pairs
 from evsr.spatial.li2019.sparse_maps import SparseMaps
 from evsr.spatial.li2019.thinning import sample_times
 from evsr.spatial.li2019.windowing import WindowGroup, window_groups

@@ -6,7 +6,7 @@ import numpy as np
 
 from evsr.events import Events
 from evsr.runtime.jit import kernel
-from evsr.spatial.li2019.radix import sort_pairs
+from evsr.spatial.li2019.sorting import sort_pairs
 from evsr.spatial.li2019.sparse_maps import SparseMaps
 from evsr.spatial.li2019.windowing import WindowGroup
 
