@@ -51,7 +51,7 @@ def _persistence(x: np.ndarray, y: np.ndarray, signs: np.ndarray, canvas: np.nda
     """How well adjacent pixels agree across the whole window, relative to within its parts.
 
     It falls from 1 as the scene moves, roughly as an edge's width over the distance travelled, and needs
-    no estimate of the motion. It is 1 where agreement could be chance, or few events meet a neighbour.
+    no estimate of the motion. It is 1 where agreement could be luck, or few events meet a neighbour.
     """
     brief = whole = 0j  # Agreement with the pixels left and right is real; above and below, imaginary.
     variance = met = 0.0
