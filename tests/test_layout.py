@@ -25,6 +25,9 @@ LAYERS = [
 ]
 """Each part of the package may import from itself and from the lines below its own."""
 
+SCRIPTS = {"evsr.training.samples"}
+"""Run with `python -m` and imported by no module, so they stand beside `__main__`."""
+
 
 def name_of(path):
     return ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
@@ -50,7 +53,7 @@ def graph():
 
 
 def part_of(module):
-    return (module + ".__init__").split(".")[1]
+    return "__main__" if module in SCRIPTS else (module + ".__init__").split(".")[1]
 
 
 def within(module, package):
