@@ -37,17 +37,15 @@ def _run_dataset(
 ) -> list[dict[str, Any]]:
     from evsr.jobs.dataset import run_dataset
     from evsr.jobs.journal import Journal
-    from evsr.jobs.plan import check_folder, plan
+    from evsr.jobs.plan import Plan, check_folder
 
     check_reading(template)
     check_folder(inputs, template.target)
-    journal = Journal(template.target)
-    jobs, skipped = plan(template, inputs, journal)
-    refuse_overlap([name for job in jobs for name in (job.source, job.target)], [metrics])
+    plan = Plan(template, inputs, Journal(template.target), metrics)
     rows = []
-    if jobs:
-        with progress.bar(len(jobs), "files") as advance:
-            rows = run_dataset(jobs, journal, skipped, execution, advance)
+    if plan.jobs:
+        with progress.bar(len(plan.jobs), "files") as advance:
+            rows = run_dataset(plan, execution, advance)
     if not rows:
         raise DataError(f"{inputs[0]}: found no recordings; check the path, or name their format with --from")
     return rows

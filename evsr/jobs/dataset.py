@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,9 @@ from typing import Any
 from evsr.errors import log, notice
 from evsr.jobs import sizes, workers
 from evsr.jobs.job import Execution, Job
-from evsr.jobs.journal import Journal, recipe_of
+from evsr.jobs.journal import recipe_of
+from evsr.jobs.plan import Plan
+from evsr.jobs.reading import Size
 from evsr.jobs.single import run
 from evsr.runtime.atomic import sweeping
 from evsr.runtime.threads import cores
@@ -18,52 +20,53 @@ from evsr.runtime.threads import cores
 _REPEATS_SHOWN = 3
 
 
-def run_dataset(
-    jobs: Sequence[Job],
-    journal: Journal,
-    skipped: Sequence[str],
-    execution: Execution,
-    advance: Callable[[int], object],
-) -> list[dict[str, Any]]:
-    """Return each recording's metrics, or its `input` and `error`, in the order of `jobs`."""
+def run_dataset(plan: Plan, execution: Execution, advance: Callable[[int], object]) -> list[dict[str, Any]]:
+    """Return each recording's metrics, or its `input` and `error`, in the plan's order."""
+    journal, notices = plan.journal, _Notices()
     journal.open()
-    recipes = [recipe_of(job) for job in jobs]
-    others = list(skipped)
-    notices = _Notices()
-    with sweeping(Path(job.target).resolve() for job in jobs), _runner(execution) as runner:
-        known = journal.extents(jobs, recipes) if execution.resume else {}
-        extents = {} if "sensor" in jobs[0].reading else sizes.extents(jobs, known, runner)
-        jobs = sizes.with_shared_sizes(jobs, extents)
-        rows = [
-            journal.finished(*pair) if execution.resume else None for pair in zip(jobs, recipes, strict=True)
-        ]
-        todo = [number for number, row in enumerate(rows) if row is None]
-        advance(len(jobs) - len(todo))
-        for position, outcome in runner(run, [jobs[number] for number in todo]):
-            number, job = todo[position], jobs[todo[position]]
-            notices.tell(outcome.notices)
-            if outcome.result is not None:
-                metrics = {
-                    **outcome.result,
-                    "input": job.source,
-                    "output": job.target,
-                    "notices": outcome.notices,
-                }
-                journal.record(job, recipes[number], extents.get(number), metrics)
-                rows[number] = metrics
-            elif outcome.error is not None:
-                log.error(outcome.error)
-                rows[number] = {"input": job.source, "error": outcome.error}
-            else:
-                others.append(job.source)
-            advance(1)
+    recipes = {job.source: recipe_of(job) for job in plan.jobs}
+    with _runner(execution) as runner:
+        jobs, extents = _sized(plan, journal.extents([*recipes.values()]) if execution.resume else {}, runner)
+        finished = {
+            job.source: journal.finished(job, recipes[job.source]) for job in jobs if execution.resume
+        }
+        rows = {source: row for source, row in finished.items() if row is not None}
+        todo, kept = [job for job in jobs if job.source not in rows], len(rows)
+        advance(kept)
+        with sweeping(Path(job.target).resolve() for job in jobs):
+            for number, outcome in runner(run, todo):
+                job = todo[number]
+                notices.tell(outcome.notices)
+                if outcome.result is not None:
+                    row = outcome.result | {
+                        "input": job.source,
+                        "output": job.target,
+                        "notices": outcome.notices,
+                    }
+                    journal.record(job, recipes[job.source], extents.get(job.source), row)
+                    rows[job.source] = row
+                elif outcome.error is not None:
+                    log.error(outcome.error)
+                    rows[job.source] = {"input": job.source, "error": outcome.error}
+                advance(1)
     notices.finish()
-    results = [row for row in rows if row is not None]
-    failed, kept = sum("error" in row for row in results), len(jobs) - len(todo)
-    summary = f"{len(results) - failed - kept:,} written, {kept:,} already done, {failed:,} failed"
-    examples = f" ({', '.join(sorted(others)[:3])}{', ...' * (len(others) > 3)})" if others else ""
+    failed = sum("error" in row for row in rows.values())
+    others = sorted(name for name in plan.found if name not in rows)
+    summary = f"{len(rows) - failed - kept:,} written, {kept:,} already done, {failed:,} failed"
+    examples = f" ({', '.join(others[:3])}{', ...' * (len(others) > 3)})" if others else ""
     notice(f"{summary}, {len(others):,} skipped as not recordings{examples}")
-    return results
+    return [rows[job.source] for job in jobs if job.source in rows]
+
+
+def _sized(
+    plan: Plan, known: dict[int, Size | None], runner: workers.Runner
+) -> tuple[list[Job], dict[str, Size]]:
+    """The jobs once every size is settled, and the extent of each input that stores none."""
+    extents = {} if "sensor" in plan.jobs[0].reading else sizes.extents(plan.jobs, known, runner)
+    sized = sizes.with_shared_sizes(plan.jobs, extents)
+    jobs = sizes.in_layouts_that_fit(sized)
+    by_source = {plan.jobs[number].source: size for number, size in extents.items()}
+    return jobs if jobs == sized else plan.checked(jobs), by_source
 
 
 def _runner(execution: Execution) -> AbstractContextManager[workers.Runner]:

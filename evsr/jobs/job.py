@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 from evsr.choices import Compression
-from evsr.jobs.reading import Reading
+from evsr.jobs.reading import Reading, Size
 
 if TYPE_CHECKING:
     from evsr.events import Stream
@@ -39,6 +39,8 @@ class Job:
     """Whether to spend time on the figures that only `--metrics` shows."""
     claim_in: str | None = None
     """For a target among the inputs, the folder whose journal must know it before it appears."""
+    stored_size: Size | None = None
+    """What the input's header says, if it was read to choose the output's layout."""
     remark: str | None = None
     """A notice to give once the output is written."""
 

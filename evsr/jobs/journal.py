@@ -66,10 +66,10 @@ class Journal:
         source = self._entry(output).get("source")
         return source and os.path.realpath(os.path.join(os.path.realpath(self.folder), source))
 
-    def extents(self, jobs: Sequence[Job], recipes: Sequence[str]) -> dict[int, Size | None]:
-        """By job number, what an earlier run found of the inputs that have not changed."""
-        entries = enumerate(self._entry(job.target) for job in jobs)
-        return {at: _size(entry["extent"]) for at, entry in entries if entry.get("recipe") == recipes[at]}
+    def extents(self, recipes: Sequence[str]) -> dict[int, Size | None]:
+        """By the recipe's number, what an earlier run found of the inputs that have not changed."""
+        known = {entry.get("recipe"): entry.get("extent") for entry in self._entries.values()}
+        return {number: _size(known[recipe]) for number, recipe in enumerate(recipes) if recipe in known}
 
     def finished(self, job: Job, recipe: str) -> dict[str, Any] | None:
         """The job's metrics, if it need not run again."""
@@ -113,7 +113,7 @@ def _relative(name: str, folder: str) -> str:
         return os.path.abspath(name)
 
 
-def _size(pair: list[int] | None) -> Size | None:
+def _size(pair: Sequence[int] | None) -> Size | None:
     return None if pair is None else (pair[0], pair[1])
 
 

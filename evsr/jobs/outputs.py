@@ -52,13 +52,10 @@ class SameEvents(Output["Stream"]):
                 header = opened(job.source, {**job.reading, "extent": (1, 1)})
         except (EvsrError, OSError):
             return job  # It will fail in the same way, and say why.
-        if header.layout is not None:
-            return replace(job, format=header.layout)
-        extension = ".aedat4" if table.by_extension(job.target) is table.named("h5") else ".h5"
-        remark = (
-            f"evsr cannot write this file's layout ({header.report['format']}), so its output is {extension}"
-        )
-        return replace(_ending(job, extension), remark=f"{job.source}: {remark}; --to chooses another format")
+        if header.layout is None:
+            return in_other_format(job, f"evsr cannot write this file's layout ({header.report['format']})")
+        size = None if header.size_assumed else (header.width, header.height)
+        return replace(job, format=header.layout, stored_size=size)
 
     def write(self, job: Job, result: Stream, meter: Meter) -> Written:
         evsr.write(meter.outputs(result), job.target, format=job.format, compression=job.compression)
@@ -124,6 +121,15 @@ class Maps(Output["CountMaps"]):
         source = result.stream
         counts_per_event = result.width * result.height // (source.width * source.height)
         return Written(result.steps[-1], source.report, meter.events_in * counts_per_event)
+
+
+def in_other_format(job: Job, reason: str) -> Job:
+    """For a recording that cannot keep its layout: a format that holds any, under another extension."""
+    from evsr.formats import table
+
+    extension = ".aedat4" if table.by_extension(job.target) is table.named("h5") else ".h5"
+    remark = f"{job.source}: {reason}, so its output is {extension}; --to chooses another format"
+    return replace(_ending(job, extension), format=None, remark=remark)
 
 
 def _dotted(format: object) -> str:

@@ -51,31 +51,39 @@ def check_folder(inputs: Sequence[str], folder: str) -> None:
         raise UsageError(f"{folder}: several inputs, or a folder, go to a folder; give -o one, such as out/")
 
 
-def plan(template: Job, inputs: Sequence[str], journal: Journal) -> tuple[list[Job], list[str]]:
-    """Return a job for each recording, and the files that are plainly not recordings."""
-    folder = journal.folder
-    found = dict(find_files(inputs, outside=folder))
-    real = set(map(os.path.realpath, found))
-    candidates = [
-        replace(template, source=source, target=str(folder / relative))
-        for source, relative in found.items()
-        if journal.source_of(source) not in real  # Written beside its input by an earlier run.
-    ]
-    jobs = _one_for_each_target([job.output.in_folder(job) for job in candidates if _recognised(job)])
-    territory = _Territory(inputs, found)
-    jobs = [replace(job, claim_in=folder) if job.target in territory else job for job in jobs]
-    jobs = [job for job in jobs if not _would_destroy(job, journal) or _opens(job)]
-    refuse_overlap([job.source for job in jobs], [job.target for job in jobs])
-    for job in jobs:
-        if _would_destroy(job, journal):
-            raise UsageError(
-                f"{job.target}: lies among the inputs, and the result for {job.source} would replace it; "
-                "give -o another folder, or move that file"
-            )
-    if territory.encloses(folder):
-        _tell_of_unread(journal, real)
-    sources = {job.source for job in jobs}
-    return jobs, [job.source for job in candidates if job.source not in sources]
+class Plan:
+    """The jobs for some inputs. `found` holds every file that was considered, recording or not."""
+
+    def __init__(self, template: Job, inputs: Sequence[str], journal: Journal, metrics: str | None) -> None:
+        self.journal, self._metrics = journal, metrics
+        files = dict(find_files(inputs, outside=journal.folder))
+        self._territory = _Territory(inputs, files)
+        real = set(map(os.path.realpath, files))
+        # Leave out what an earlier run wrote beside its input.
+        self.found = [name for name in files if journal.source_of(name) not in real]
+        jobs = (
+            replace(template, source=name, target=str(journal.folder / files[name])) for name in self.found
+        )
+        self.jobs = self.checked([job.output.in_folder(job) for job in jobs if _recognised(job)])
+        if self._territory.encloses(journal.folder):
+            _tell_of_unread(journal, real)
+
+    def checked(self, jobs: list[Job]) -> list[Job]:
+        """Refuse targets that clash or would destroy a file, unless their inputs are not recordings."""
+        jobs = _one_for_each_target(jobs)
+        jobs = [
+            replace(job, claim_in=self.journal.folder) if job.target in self._territory else job
+            for job in jobs
+        ]
+        jobs = [job for job in jobs if not _would_destroy(job, self.journal) or _opens(job)]
+        refuse_overlap([job.source for job in jobs], [*(job.target for job in jobs), self._metrics])
+        for job in jobs:
+            if _would_destroy(job, self.journal):
+                raise UsageError(
+                    f"{job.target}: lies among the inputs, and the result for {job.source} would replace it; "
+                    "give -o another folder, or move that file"
+                )
+        return jobs
 
 
 def _one_for_each_target(jobs: list[Job]) -> list[Job]:

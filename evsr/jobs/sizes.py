@@ -6,13 +6,18 @@ Each extension has its own, because a mixed folder comes from several cameras.
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from os.path import splitext
+from os.path import join, splitext
+from tempfile import TemporaryDirectory
 from typing import Any
 
-from evsr.errors import notice
+from evsr import api
+from evsr.errors import EvsrError, collect_notices, notice
+from evsr.events import Stream
 from evsr.jobs.job import Job
+from evsr.jobs.outputs import in_other_format
 from evsr.jobs.reading import Size, opened
 from evsr.jobs.workers import Runner
+from evsr.layouts import FileLayout
 
 
 def extents(jobs: Sequence[Job], known: dict[int, Size | None], runner: Runner) -> dict[int, Size]:
@@ -49,6 +54,43 @@ def with_shared_sizes(jobs: Sequence[Job], found: dict[int, Size]) -> list[Job]:
         for number in group:
             sized[number] = replace(jobs[number], reading={**jobs[number].reading, "extent": (width, height)})
     return sized
+
+
+def in_layouts_that_fit(jobs: Sequence[Job]) -> list[Job]:
+    """Give another format to each output whose sensor has outgrown its input's layout."""
+    misfits: dict[tuple[FileLayout, Size], str | None] = {}
+    fitted = []
+    for job in jobs:
+        size = job.reading.get("extent", job.stored_size)
+        if isinstance(job.format, FileLayout) and size:
+            key = job.format, size
+            if key not in misfits:
+                misfits[key] = _misfit(job, *key)
+            if reason := misfits[key]:
+                job = in_other_format(job, reason)
+        fitted.append(job)
+    return fitted
+
+
+def _misfit(job: Job, layout: FileLayout, size: Size) -> str | None:
+    """Try the job on no events, since only a format's writer knows its limits."""
+    nothing = api.orient(Stream(*size, chunks=list), transpose=job.reading.get("transpose", False))
+    with collect_notices():
+        try:
+            cropped = api.crop(nothing, *job.reading["crop"]) if "crop" in job.reading else nothing
+            result = job.function(cropped, **job.options)
+        except EvsrError:
+            return None  # The job will fail in the same way.
+        if (result.width, result.height) == size:
+            return None
+        try:
+            with TemporaryDirectory() as folder:
+                api.write(
+                    Stream(result.width, result.height, chunks=list), join(folder, "trial"), format=layout
+                )
+        except EvsrError:
+            return f"{layout.format} cannot hold {result.width}x{result.height} pixels"
+    return None
 
 
 def _by_extension(jobs: Sequence[Job], found: dict[int, Size]) -> list[dict[int, Size]]:

@@ -75,3 +75,17 @@ def test_a_layout_that_evsr_cannot_write_gets_another_extension_and_a_notice(tmp
     result = evsr("convert", "in", "-o", "out", "-j1", cwd=tmp_path)
     assert names(tmp_path / "out") == [JOURNAL, "mvsec.aedat4", "old.h5"]
     assert sum("cannot write this file's layout" in line for line in result.lines) == 2
+
+
+def test_a_result_that_outgrows_its_layout_gets_another_unless_a_file_is_in_the_way(tmp_path):
+    write_digit(tmp_path / "in/a.bin", 34, 34)
+    write_digit(tmp_path / "in/b.bin", 9, 9)
+    api.write(stream_of(EVENTS, (61, 37)), tmp_path / "in/c.raw")
+    words = "upscale-spatial", "in", "--scale", 8, "--gain", 1, "--method", "nearest", "-j1", "-o"
+    assert "nmnist cannot hold 272x272" in evsr(*words, "out", cwd=tmp_path).stderr
+    assert names(tmp_path / "out") == [JOURNAL, "a.h5", "b.h5", "c.raw"]
+    assert "3 already done" in evsr(*words, "out", cwd=tmp_path).stderr
+    (tmp_path / "in/x8").mkdir()
+    (tmp_path / "in/x8/b.h5").write_text("mine")
+    assert "would replace it" in evsr(*words, "in/x8", status=2, cwd=tmp_path).stderr
+    assert (tmp_path / "in/x8/b.h5").read_text() == "mine"
