@@ -10,7 +10,7 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
-from evsr.errors import DamageError
+from evsr.errors import DamageError, DataError
 from evsr.events import Events
 from evsr.formats.base import Source
 from evsr.formats.codecs.aedat4 import flat
@@ -22,6 +22,7 @@ RECORD = np.dtype({"names": list("txyp"), "formats": ["<i8", "<u2", "<u2", "u1"]
 
 _MORE, _LAST = b"MORE", b"LAST"
 _SEAL_BYTES = 8
+_MANY_PARTS = 256
 
 
 class Payload(NamedTuple):
@@ -52,9 +53,8 @@ def walk(
         head = file.read(HEAD.size)
         if not head and end is None:
             return
-        cut_short = source.error(f"is cut short in the packet at byte {position:,}", DamageError)
         if len(head) < HEAD.size:
-            raise cut_short
+            raise _cut_short(source, position)
         number, size = HEAD.unpack(head)
         offset = position + HEAD.size
         if (
@@ -64,16 +64,20 @@ def walk(
         ):
             raise source.error(f"the packet at byte {position:,} is corrupt", DamageError)
         if source.size is not None and offset + size > source.size:
-            raise cut_short
-        position = offset + size
+            raise _cut_short(source, position)
         if number in wanted or source.is_pipe:
             payload = file.read(size)
             if len(payload) < size:
-                raise cut_short
+                raise _cut_short(source, position)
             if number in wanted:
                 yield Packet(number, offset, payload)
         else:
-            file.seek(position)
+            file.seek(offset + size)
+        position = offset + size
+
+
+def _cut_short(source: Source, position: int) -> DataError:
+    return source.error(f"is cut short in the packet at byte {position:,}", DamageError)
 
 
 def records_of(events: Events) -> np.ndarray:
@@ -96,12 +100,17 @@ def event_records(buffer: flat.Buffer, *, sealed: bool) -> np.ndarray:
     """Raises one of `flat.CORRUPT` if the buffer is."""
     if sealed and buffer[-4:] != _checksum(memoryview(buffer)):
         raise ValueError("the checksum is wrong")
-    position, count = flat.vector(flat.root(buffer, "EVTS"), 0, RECORD.itemsize)
+    position, count = 32, (len(buffer) - 32) // RECORD.itemsize
+    # A sparse recording has many small packets, and in ours the vector's place is known.
+    if buffer[:32] != flat.wrap_vector("EVTS", count, len(buffer)):
+        position, count = flat.vector(flat.root(buffer, "EVTS"), 0, RECORD.itemsize)
     return np.frombuffer(buffer, RECORD, count, position)
 
 
 def unpack(parts: list[np.ndarray]) -> Events:
     """Join arrays of `RECORD` into columns. To FlatBuffers, any byte but 0 is true."""
+    if len(parts) > _MANY_PARTS:
+        parts = [np.frombuffer(b"".join([part.tobytes() for part in parts]), RECORD)]
     t, x, y, p = (np.concatenate([part[name] for part in parts]) for name in "txyp")
     return Events(t, x, y, (p != 0).view(np.uint8))
 
