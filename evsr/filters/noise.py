@@ -8,6 +8,8 @@ from evsr.events import Events, Stream, checked_duration
 from evsr.filters.removal import filtered
 from evsr.runtime.jit import kernel
 
+_Columns = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+
 
 def drop_noise(stream: Stream, window_us: int) -> Stream:
     """Keep an event only if one of its eight neighbours fired less than `window_us` before it.
@@ -22,7 +24,7 @@ def drop_noise(stream: Stream, window_us: int) -> Stream:
 
         def keep(chunk: Events) -> Events:
             kept = Events.empty(len(chunk))
-            return kept[: _keep_supported(*chunk.columns, last_us, window_us, *kept.columns)]
+            return kept[: _keep_supported(chunk.columns, last_us, window_us, kept.columns)]
 
         return keep
 
@@ -31,18 +33,8 @@ def drop_noise(stream: Stream, window_us: int) -> Stream:
 
 
 @kernel
-def _keep_supported(
-    t: np.ndarray,
-    x: np.ndarray,
-    y: np.ndarray,
-    p: np.ndarray,
-    last_us: np.ndarray,
-    window_us: int,
-    kept_t: np.ndarray,
-    kept_x: np.ndarray,
-    kept_y: np.ndarray,
-    kept_p: np.ndarray,
-) -> int:
+def _keep_supported(events: _Columns, last_us: np.ndarray, window_us: int, kept: _Columns) -> int:
+    (t, x, y, p), (kept_t, kept_x, kept_y, kept_p) = events, kept
     count = 0
     for i in range(len(t)):
         left, top = x[i], y[i]
