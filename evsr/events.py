@@ -5,17 +5,20 @@ from __future__ import annotations
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 
 from evsr.errors import UsageError
 from evsr.layouts import FileLayout
+from evsr.sides.mapping import MAX_TIME_US as MAX_TIME_US
+from evsr.sides.mapping import PixelMap, TimeMap
+from evsr.sides.streams import Sides
 
 MAX_SIDE = 32_767
 MAX_PIXELS = 1 << 27
-MAX_TIME_US = 1 << 62  # Any two timestamps within ± this can be subtracted in int64.
 CHUNK_EVENTS = 1 << 16
 
 EVENT_DTYPE = np.dtype([("t", "<i8"), ("x", "<u2"), ("y", "<u2"), ("p", "u1")])
@@ -24,6 +27,15 @@ EVENT_DTYPE = np.dtype([("t", "<i8"), ("x", "<u2"), ("y", "<u2"), ("p", "u1")])
 # Freeing one large block makes glibc keep freed memory below that size. Otherwise it hands every chunk's
 # temporaries back to the kernel, and faulting them in again can triple a pipeline's time.
 np.empty(30 << 20, np.uint8)
+
+
+class EventColumns(TypedDict):
+    """int64 microseconds, int16 coordinates and int8 polarity, 1 for ON. PyTorch computes with all three."""
+
+    t: np.ndarray
+    x: np.ndarray
+    y: np.ndarray
+    p: np.ndarray
 
 
 class Events:
@@ -103,8 +115,14 @@ class Stream:
     """What made this stream, with every parameter that affects the result. Outputs record it."""
     report: ChainMap[str, Any] = field(default_factory=ChainMap, repr=False)
     """Figures for `--metrics`, which stages fill in as they run. It shows those of earlier stages too."""
-    attachments: Any = field(default=None, repr=False)
-    """Frames, IMU samples and triggers that still fit these events, for a writer that can keep them."""
+    sides: Sides = field(default_factory=Sides, repr=False)
+    """The camera's name, and the frames, IMU samples and triggers that go with these events."""
+    pixel_map: PixelMap = field(default=PixelMap(), repr=False)
+    """From the input's pixels to these, through every step since it was read."""
+    time_map: Callable[[], TimeMap] | None = field(default=TimeMap, repr=False)
+    """Likewise for times. None after `--disorder join`, which moves each part by its own amount."""
+    absolute_time: bool = False
+    """Whether window grids count from time 0."""
 
     once: bool = False
     """Whether this comes from a pipe."""
@@ -129,27 +147,51 @@ class Stream:
         step: dict[str, Any],
         *,
         size: tuple[int, int] | None = None,
+        mapping: PixelMap | None = None,
         gain: float = 1.0,
     ) -> Stream:
-        """The stream that one more processing `step`, such as `{"step": "downscale", "scale": 2}`, gives."""
+        """The stream that one more processing `step`, such as `{"step": "downscale", "scale": 2}`, gives.
+
+        `mapping` is where the step moves pixels. By default it stretches the old sensor over the new `size`.
+        """
         width, height = size or (self.width, self.height)
-        total = None if self.total is None else round(self.total * gain)
-        kept = self.attachments if (width, height) == (self.width, self.height) else None
-        steps = (*self.steps, step)
+        mapping = mapping or PixelMap.scaling(width / self.width, height / self.height)
         return replace(
             self,
             width=width,
             height=height,
             chunks=chunks,
-            total=total,
-            steps=steps,
-            attachments=kept,
+            total=None if self.total is None else round(self.total * gain),
+            steps=(*self.steps, step),
             report=self.report.new_child(),
+            sides=self.sides.moved(mapping, (self.width, self.height), (width, height)),
+            pixel_map=self.pixel_map.then(mapping),
         )
+
+    @property
+    def pixel_matrix(self) -> np.ndarray:
+        """The 3×3 matrix from (x, y, 1) in the input to this stream. Whole numbers are pixel centres."""
+        return self.pixel_map.matrix()
+
+    def grid_start_us(self, first_us: int, window_us: int | None) -> int:
+        """Where a grid of windows begins, given the time of the first event to arrive."""
+        origin_us = self.origin_us()
+        start_us = first_us if origin_us is None else origin_us
+        return start_us - start_us % window_us if self.absolute_time and window_us else start_us
 
     def to_array(self) -> np.ndarray:
         """Load the whole stream as a structured array with fields t, x, y, p."""
         return Events.join(self).to_array()
+
+    def to_columns(self) -> EventColumns:
+        """Load the whole stream as four contiguous arrays of signed integers, which are the caller's own."""
+        t, x, y, p = zip(*(chunk.columns for chunk in chain([Events.empty()], self)), strict=True)
+        return {
+            "t": np.concatenate(t),
+            "x": np.concatenate(x).view(np.int16),
+            "y": np.concatenate(y).view(np.int16),
+            "p": np.concatenate(p).view(np.int8),
+        }
 
     def __array__(self, dtype: np.dtype | None = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self.to_array(), dtype)

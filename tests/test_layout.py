@@ -21,6 +21,7 @@ LAYERS = [
     "formats metrics models",
     "runtime windows",
     "events checks",
+    "sides",
     "errors choices layouts version",
 ]
 """Each part of the package may import from itself and from the lines below its own."""

@@ -1,9 +1,8 @@
 """Flips, transposition and inverted polarity, for data sets whose conventions differ from ours."""
 
-from dataclasses import replace
-
 from evsr.errors import DataError
 from evsr.events import Events, Stream
+from evsr.sides.mapping import AxisMap, PixelMap
 
 
 def orient(stream: Stream, *, flip_x: bool, flip_y: bool, transpose: bool, invert_polarity: bool) -> Stream:
@@ -23,9 +22,11 @@ def orient(stream: Stream, *, flip_x: bool, flip_y: bool, transpose: bool, inver
         return Events(events.t, y, x, p) if transpose else Events(events.t, x, y, p)
 
     size = (stream.height, stream.width) if transpose else None
-    turned = stream.derive(
+    x = AxisMap(-1, stream.width) if flip_x else AxisMap()
+    y = AxisMap(-1, stream.height) if flip_y else AxisMap()
+    return stream.derive(
         lambda: map(turn, stream),
         {"step": "orient", **{name: bool(on) for name, on in chosen.items()}},
         size=size,
+        mapping=PixelMap(x, y, bool(transpose)),
     )
-    return replace(turned, attachments=None) if flip_x or flip_y or transpose else turned

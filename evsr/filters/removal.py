@@ -5,6 +5,7 @@ from typing import Any
 
 from evsr.errors import notice
 from evsr.events import Events, Stream
+from evsr.sides.mapping import PixelMap
 
 
 def filtered(
@@ -13,6 +14,7 @@ def filtered(
     start_pass: Callable[[], Callable[[Events], Events]],
     describe: Callable[[], str],
     size: tuple[int, int] | None = None,
+    mapping: PixelMap | None = None,
 ) -> Stream:
     """Apply to each chunk the function that `start_pass` returns, which may keep state for one pass.
 
@@ -35,5 +37,5 @@ def filtered(
             counts[step["step"]] = counts.get(step["step"], 0) + removed
             notice(f"{stream.name}: removed {removed:,} of {seen:,} events {describe()}")
 
-    result = stream.derive(chunks, step, size=size)
+    result = stream.derive(chunks, step, size=size, mapping=mapping)
     return result

@@ -5,6 +5,7 @@ import numpy as np
 from evsr.errors import UsageError
 from evsr.events import Events, Stream
 from evsr.filters.removal import filtered
+from evsr.sides.mapping import AxisMap, PixelMap
 
 
 def crop(stream: Stream, x: int, y: int, width: int, height: int) -> Stream:
@@ -25,7 +26,10 @@ def crop(stream: Stream, x: int, y: int, width: int, height: int) -> Stream:
         return moved[np.flatnonzero((moved.x < width) & (moved.y < height))]
 
     step = {"step": "crop", "x": x, "y": y, "width": width, "height": height}
-    return filtered(stream, step, lambda: keep, lambda: f"outside the crop {region}", (width, height))
+    mapping = PixelMap(AxisMap(1, -x), AxisMap(1, -y))
+    return filtered(
+        stream, step, lambda: keep, lambda: f"outside the crop {region}", (width, height), mapping
+    )
 
 
 def keep_polarity(stream: Stream, on: bool) -> Stream:

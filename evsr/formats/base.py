@@ -1,8 +1,8 @@
 """What a format module receives and returns.
 
-A format module has `read(source, options) -> Recording`, `write(stream, target, options) -> None`, or
-both, and a row in `table.py`. Readers only decode. Order, sensor bounds, time ranges, flips and an unknown
-size are handled once for all of them, in `reading.py`.
+A format module has `read(source, options) -> Recording`, `write(stream, target, options)`, or both, and a
+row in `table.py`. A writer that can hold side streams returns those it wrote. Readers only decode. Order,
+sensor bounds, time ranges, flips and an unknown size are handled once for all of them, in `reading.py`.
 """
 
 from __future__ import annotations
@@ -19,6 +19,7 @@ from typing import Any, BinaryIO, Protocol
 from evsr.errors import DataError, notice
 from evsr.events import CHUNK_EVENTS, Events
 from evsr.layouts import FileLayout
+from evsr.sides.streams import Sides
 from evsr.version import __version__
 
 MAX_HEADER_BYTES = 16 << 20
@@ -165,7 +166,8 @@ class Recording:
     """What else the header lists, such as `59 frames`, for `info` and the line on what was left out."""
     steps: tuple[dict[str, Any], ...] = ()
     """The steps recorded in a file that evsr wrote."""
-    attachments: Any = field(default=None, repr=False)
+    sides: Sides = field(default_factory=Sides)
+    """On the file's own clock. `others` does not repeat them."""
     layout: FileLayout | None = None
     """How to write a file like this one, if evsr can."""
     indexed_us: tuple[int, int] | None = None

@@ -14,18 +14,21 @@ from evsr.errors import DamageError, DataError, UsageError
 from evsr.events import MAX_TIME_US, Events, Stream, check_size
 from evsr.formats import ordering, plausibility, table
 from evsr.formats.base import ReadOptions, Recording, Source
+from evsr.sides.mapping import TimeMap
 
 MAX_CHUNK_EVENTS = 1 << 24
 
 
 @dataclass(frozen=True)
 class Timing:
-    """Which part of a recording to read, counted from its first event, and what to do about its clock."""
+    """Which part of a recording to read, and what to do about its clock."""
 
     start_us: int | None = None
     stop_us: int | None = None
     zero_time: bool = False
     disorder: str = DISORDERS[0]
+    absolute_time: bool = False
+    """Whether the range and window grids count from the clock's zero, not from the first event."""
 
 
 def check_options(options: ReadOptions, timing: Timing) -> None:
@@ -39,8 +42,12 @@ def check_options(options: ReadOptions, timing: Timing) -> None:
         raise UsageError(f"the chunk size is 1 to {MAX_CHUNK_EVENTS:,} events, not {options.chunk_size}")
     if timing.disorder not in DISORDERS:
         raise UsageError(f"disorder is one of {', '.join(DISORDERS)}, not {timing.disorder!r}")
-    start_us = timing.start_us or 0
-    if start_us < 0 or (timing.stop_us is not None and timing.stop_us <= start_us):
+    if timing.absolute_time:
+        if timing.start_us is not None and timing.stop_us is not None and timing.stop_us <= timing.start_us:
+            raise UsageError("--stop must be later than --start")
+    elif (start_us := timing.start_us or 0) < 0 or (
+        timing.stop_us is not None and timing.stop_us <= start_us
+    ):
         raise UsageError("--start must be 0 or more, and --stop later than it")
 
 
@@ -50,7 +57,9 @@ def open_stream(origin: str | os.PathLike[str] | np.ndarray, options: ReadOption
     source, recording = _open(origin, options)
     reader = _Reader(source, recording, options, timing)
     chosen = {name: value for name, value in vars(timing).items() if value != getattr(Timing(), name)}
-    attachments = recording.attachments if timing.disorder != "join" else None
+    # Joining moves each part of the recording by its own amount, and side streams cannot say which is theirs.
+    joins = timing.disorder == "join"
+    sides = replace(recording.sides, frames=(), imu=(), triggers=()) if joins else recording.sides
     return Stream(
         *reader.size,
         reader.chunks,
@@ -59,7 +68,9 @@ def open_stream(origin: str | os.PathLike[str] | np.ndarray, options: ReadOption
         origin_us=reader.origin_us,
         steps=recording.steps + (({"step": "read", **chosen},) if chosen else ()),
         report=ChainMap(reader.report),
-        attachments=attachments and replace(attachments, span=reader.span),
+        sides=sides.retimed(reader.time_map),
+        time_map=None if joins else reader.time_map,
+        absolute_time=timing.absolute_time,
         once=source.is_pipe,
         path=source.path,
         size_assumed=not (options.sensor or recording.size),
@@ -101,7 +112,8 @@ class _Reader:
         self._salvage = options.salvage
         self._doubted_unit = recording.assumed_unit
         self._first_us: int | None = None
-        self.report: dict[str, Any] = {"format": recording.format, "other_streams": list(recording.others)}
+        self._others = [*(side.described for side in recording.sides if side.described), *recording.others]
+        self.report: dict[str, Any] = {"format": recording.format, "other_streams": self._others}
         self.size = options.sensor or recording.size or options.extent or self._extent()
         try:
             check_size(*self.size)
@@ -123,7 +135,7 @@ class _Reader:
                 raise self._source.error("--salvage found no sound event in it; check the reading options")
             return
         self._first_us = int(head.t[0])
-        start_us, stop_us, shift_us = self.span()
+        start_us, stop_us, shift_us = self._span()
         if start_us > head.t[-1] and self._source.path and self._timing.disorder == "strays":
             chunks = self._sought(start_us)
         else:
@@ -138,28 +150,44 @@ class _Reader:
 
     def _end_pass(self) -> None:
         met = [f"{count:,} {noun}" for noun, count in self._source.left_out.items() if count]
-        self.report["other_streams"] = [*self._recording.others, *met]
+        self.report["other_streams"] = [*self._others, *met]
         if late := self.report["late_events"]:
             self._source.notice(f"put {late:,} late events in order")
         if outside := self.report["outside_events"]:
             self._source.salvaged("dropped {:,} events outside the {}x{} sensor".format(outside, *self.size))
 
-    def span(self) -> tuple[int, int, int]:
-        """The range to keep, on the file's clock, and what to add to its times."""
+    def time_map(self) -> TimeMap:
+        """From the file's clock to the stream's. On a pipe, it is known once the first chunk has arrived."""
+        timing = self._timing
+        counts_from_first = not timing.absolute_time and (timing.start_us or timing.stop_us)
+        if self._first_us is None and (counts_from_first or timing.zero_time) and not self._source.is_pipe:
+            self._first_us = next((int(chunk.t[0]) for chunk in self._ordered(None)), None)
+        return self._span()
+
+    def _span(self) -> TimeMap:
         first_us, timing = self._first_us or 0, self._timing
-        start_us = min(first_us + (timing.start_us or 0), MAX_TIME_US)
-        stop_us = MAX_TIME_US if timing.stop_us is None else min(first_us + timing.stop_us, MAX_TIME_US)
-        return start_us if timing.start_us else -MAX_TIME_US, stop_us, -start_us if timing.zero_time else 0
+
+        def on_clock(time_us: int) -> int:
+            return max(-MAX_TIME_US, min(time_us + (0 if timing.absolute_time else first_us), MAX_TIME_US))
+
+        start_us = first_us if timing.start_us is None else on_clock(timing.start_us)
+        cuts = timing.start_us is not None if timing.absolute_time else timing.start_us
+        return TimeMap(
+            start_us if cuts else -MAX_TIME_US,
+            MAX_TIME_US if timing.stop_us is None else on_clock(timing.stop_us),
+            -start_us if timing.zero_time else 0,
+        )
 
     def origin_us(self) -> int | None:
-        if self._timing.start_us is None or self._first_us is None:
+        if self._first_us is None or (self._timing.start_us is None and not self._timing.absolute_time):
             return None
-        return self._first_us + self._timing.start_us + self.span()[2]
+        start_us, _, shift_us = self._span()
+        return (self._first_us if start_us == -MAX_TIME_US else start_us) + shift_us
 
     def indexed_us(self) -> tuple[int, int] | None:
         if self._recording.indexed_us is None:
             return None
-        (first_us, last_us), (start_us, stop_us, shift_us) = self._recording.indexed_us, self.span()
+        (first_us, last_us), (start_us, stop_us, shift_us) = self._recording.indexed_us, self._span()
         return (max(first_us, start_us) if shift_us else first_us) + shift_us, min(
             last_us, stop_us
         ) + shift_us

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -36,9 +37,9 @@ def write_stream(stream: Stream, name: str, format: str | FileLayout | None, com
     refuse_overlap([str(stream.path)] if stream.path else [], [name])
     layout = format if isinstance(format, FileLayout) else FileLayout(row.name)
     with _opened(name) as target:
-        row.load().write(stream, target, WriteOptions(layout, compression))
-    kept = stream.report.pop("kept_streams", ())
-    if left_out := [other for other in stream.report.get("other_streams", ()) if other not in kept]:
+        written = row.load().write(stream, target, WriteOptions(layout, compression)) or ()
+    others = Counter(stream.report.get("other_streams", ())) - Counter(side.described for side in written)
+    if left_out := list(others.elements()):
         notice(f"{stream.name}: left out {', '.join(left_out)}")
 
 

@@ -144,12 +144,6 @@ def test_frames_imu_and_triggers_are_kept_trimmed_and_shifted(array, tmp_path, c
     assert len(copy.getTriggersTimeRange(0, 10**6)) == 4
 
 
-def test_a_change_of_geometry_leaves_frames_out_and_says_so(array, tmp_path, caplog):
-    evsr.write(evsr.read(vendor_file(tmp_path / "a.aedat4", array), flip_x=True), tmp_path / "b.aedat4")
-    assert "left out 10 frames, 100 IMU samples, 10 triggers" in caplog.text
-    assert not dv.io.MonoCameraRecording(str(tmp_path / "b.aedat4")).isFrameStreamAvailable()
-
-
 def test_start_seeks_past_packets_instead_of_decoding_them(tmp_path, monkeypatch):
     array = random_events(10 << 16, span_us=100_000_000)
     evsr.write(stream_of(array, SIZE), tmp_path / "a.aedat4")

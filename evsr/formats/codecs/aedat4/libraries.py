@@ -16,8 +16,8 @@ from evsr.errors import DamageError
 from evsr.events import CHUNK_EVENTS, Events
 from evsr.formats.base import Source
 from evsr.formats.codecs.aedat4 import packets
-from evsr.formats.codecs.aedat4.attachments import NOUNS
 from evsr.formats.codecs.aedat4.header import NO_TABLE, Channel, Header
+from evsr.formats.codecs.aedat4.items import NOUNS
 
 _STALL_S = 10
 

@@ -1,7 +1,6 @@
 """Choosing a camera's stream, and decoding its packets on threads."""
 
-from collections.abc import Container, Iterable, Iterator
-from functools import partial
+from collections.abc import Collection, Iterable, Iterator
 
 import numpy as np
 
@@ -9,10 +8,11 @@ from evsr.errors import DamageError, NotARecordingError
 from evsr.events import Events
 from evsr.formats.base import ReadOptions, Recording, Source
 from evsr.formats.codecs.aedat4 import flat, index, libraries, packets
-from evsr.formats.codecs.aedat4.attachments import NOUNS, Attachments
 from evsr.formats.codecs.aedat4.compression import MAX_PACKET_BYTES, decompress
 from evsr.formats.codecs.aedat4.header import MAGIC, NO_TABLE, Channel, Header, read_header
+from evsr.formats.codecs.aedat4.items import NOUNS
 from evsr.formats.codecs.aedat4.packets import Packet
+from evsr.formats.codecs.aedat4.sides import SideReader
 from evsr.formats.ordering import LATE_US, only_strays
 from evsr.layouts import FileLayout
 from evsr.runtime.threads import ordered_map
@@ -24,24 +24,23 @@ _LARGE_PACKET_EVENTS = 1 << 19
 def read(source: Source, options: ReadOptions) -> Recording:
     file = _File(source, options)
     events = file.channel
-    others = [channel for channel in file.header.channels if channel != events]
-    described = {channel.number: text for channel in others if (text := file.describe(channel))}
-    own = {c.number: c for c in others if c.kind in NOUNS and c.camera == events.camera}
-    attachments = None
-    # jAER's frames would no longer match its events once those are turned the right way up.
-    if own and not source.is_pipe and not file.bottom_up and options.sensor in (None, events.size):
-        kept = tuple(text for number, text in described.items() if number in own)
-        raw = partial(file.other_packets, own)
-        attachments = Attachments(source, events, own, kept, file.header.compression, options.salvage, raw)
-    total = file.count(events)
+    kept, left_out = [], []
+    for channel in file.header.channels:
+        # jAER's frames would no longer match its events once those are turned the right way up.
+        fits = channel.kind in NOUNS and not (channel.kind == "FRME" and file.bottom_up)
+        if fits and channel.camera == events.camera and not source.is_pipe:
+            kept.append((channel, file.describe(channel)))
+        elif channel != events and (described := file.describe(channel)):
+            left_out.append(described)
+    reader = SideReader(source, file.header.compression, options.salvage, file.side_packets)
     return Recording(
         "AEDAT 4.0",
         file.chunks,
         events.size,
-        total,
-        (*described.values(),),
+        file.count(events),
+        tuple(left_out),
         events.steps,
-        attachments,
+        reader.sides(events, kept),
         FileLayout("aedat4"),
     )
 
@@ -111,9 +110,16 @@ class _File:
                 else chunk
             )
 
-    def other_packets(self, wanted: Container[int]) -> Iterator[Packet]:
+    def side_packets(self, number: int, start_us: int, stop_us: int) -> Iterator[Packet]:
+        """One stream's packets. A table lets those far outside the range of times be skipped."""
         try:
-            yield from self._packets(wanted)
+            table = np.empty(0, index.ENTRY) if self._table is None else self._table
+            entries = table[table["number"] == number]
+            if len(entries) and self._begins_packet(entries[0]):
+                near = (entries["last_us"] >= start_us - LATE_US) & (entries["first_us"] < stop_us + LATE_US)
+                yield from self._listed(entries[near | (entries["count"] <= 0)])
+            else:
+                yield from self._packets({number})
         except DamageError as error:
             if not self._options.salvage:  # Otherwise the pass over the events reports it.
                 raise DamageError(f"{error}; --salvage keeps what is readable") from None
@@ -139,15 +145,24 @@ class _File:
         self._source.notice(f"{problem}; reading its packets in turn")
         return None
 
-    def _packets(self, wanted: Container[int], first: np.void | None = None) -> Iterator[Packet]:
+    def _listed(self, entries: np.ndarray) -> Iterator[Packet]:
+        """The packets that the table lists. Under `--salvage` it leads past any whose own head is damaged."""
         with self._open() as file:
-            if self._options.salvage and self._table is not None:
-                # The table leads past any packet whose own length is damaged.
-                for offset, number, size in self._table[["offset", "number", "size"]].tolist():
-                    if number in wanted and 0 < offset < offset + size <= self.header.table_position:
-                        file.seek(offset)
-                        yield Packet(number, offset, file.read(size))
-                return
+            for offset, number, size, *_ in map(np.void.item, entries):
+                inside = self._start < offset < offset + size <= self.header.table_position
+                if inside:
+                    file.seek(offset - packets.HEAD.size)
+                    agrees = file.read(packets.HEAD.size) == packets.HEAD.pack(number, size)
+                if inside and (agrees or self._options.salvage):
+                    yield Packet(number, offset, file.read(size))
+                elif not self._options.salvage:
+                    raise self._source.error("the table of packets at its end is corrupt", DamageError)
+
+    def _packets(self, wanted: Collection[int], first: np.void | None = None) -> Iterator[Packet]:
+        if self._options.salvage and self._table is not None:
+            yield from self._listed(self._table[np.isin(self._table["number"], list(wanted))])
+            return
+        with self._open() as file:
             position = self._start if first is None else file.seek(first["offset"] - packets.HEAD.size)
             yield from packets.walk(self._source, file, position, self.header, wanted)
 

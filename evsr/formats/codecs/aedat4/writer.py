@@ -12,32 +12,34 @@ import numpy as np
 
 from evsr.events import Events, Stream
 from evsr.formats.base import Target, WriteOptions, provenance
-from evsr.formats.codecs.aedat4 import index, packets
-from evsr.formats.codecs.aedat4.attachments import Attachments
+from evsr.formats.codecs.aedat4 import index, packets, sides
 from evsr.formats.codecs.aedat4.compression import compress
 from evsr.formats.codecs.aedat4.header import NO_TABLE, Channel, Header, header_bytes
 from evsr.formats.codecs.aedat4.packets import Payload
 from evsr.runtime.threads import ordered_map
+from evsr.sides.streams import AnySideStream
 from evsr.windows import batches
 
 PACKET_EVENTS = 1 << 16
 PACKET_US = 50_000
 """A consumer that works packet by packet gets at most this much time at once."""
 
+_FIRST_US = attrgetter("first_us")
 
-def write(stream: Stream, target: Target, options: WriteOptions) -> None:
+
+def write(stream: Stream, target: Target, options: WriteOptions) -> list[AnySideStream]:
     piped = target.path is None
     compression = options.compression or ("none" if piped else "lz4")
     if piped and compression != "none":
         raise target.error(
             "a pipe carries uncompressed AEDAT 4, whose end is marked; leave out --compression"
         )
-    attachments = None if piped else stream.attachments
-    events = _event_channel(stream, attachments, sealed=compression == "none")
-    header = Header(compression, NO_TABLE, (events, *(attachments.channels.values() if attachments else ())))
+    events, others = sides.channels_of(stream)
+    events, others = _annotated(events, stream, sealed=compression == "none"), [] if piped else others
+    header = Header(compression, NO_TABLE, (events, *(channel for channel, _ in others)))
     position = target.file.write(header_bytes(header))
     entries = bytearray()
-    for item in _payloads(stream, events, attachments, compression):
+    for item in _payloads(stream, events, [sides.payloads(target, *other) for other in others], compression):
         size = len(item.buffer)
         position += target.file.write(packets.HEAD.pack(item.number, size))
         if item.items and not piped:
@@ -47,29 +49,23 @@ def write(stream: Stream, target: Target, options: WriteOptions) -> None:
         target.file.write(compress(index.table_buffer(np.frombuffer(entries, index.ENTRY)), compression))
         target.file.seek(0)
         target.file.write(header_bytes(replace(header, table_position=position)))
-    stream.report["kept_streams"] = attachments.described if attachments else ()
+    return [side for _, side in others]
 
 
-def _event_channel(stream: Stream, attachments: Attachments | None, *, sealed: bool) -> Channel:
-    # DV pairs events with frames by their camera's name.
-    channel = (
-        attachments.events if attachments else Channel(0, "EVTS", "events", {"source": ("string", "evsr")})
-    )
-    info = {key: value for key, value in channel.info.items() if not key.startswith("evsr")}
-    info |= {"sizeX": ("int", str(stream.width)), "sizeY": ("int", str(stream.height))}
-    info |= {"evsr": ("string", provenance(stream))} | ({"evsrSealed": ("string", "true")} if sealed else {})
-    return replace(channel, info=info)
+def _annotated(channel: Channel, stream: Stream, *, sealed: bool) -> Channel:
+    own = {"evsr": ("string", provenance(stream))} | ({"evsrSealed": ("string", "true")} if sealed else {})
+    return replace(channel, info=channel.info | own)
 
 
 def _payloads(
-    stream: Stream, channel: Channel, attachments: Attachments | None, compression: str
+    stream: Stream, channel: Channel, others: list[Iterator[Payload]], compression: str
 ) -> Iterator[Payload]:
     """Every stream's packets, compressed, in the order of their first times."""
     events = chain.from_iterable(ordered_map(partial(_pack, channel, compression), _marked(stream, channel)))
-    others = ordered_map(
-        lambda item: item._replace(buffer=compress(item.buffer, compression)), attachments or ()
+    packed = ordered_map(
+        lambda item: item._replace(buffer=compress(item.buffer, compression)), merge(*others, key=_FIRST_US)
     )
-    return merge(events, others, key=attrgetter("first_us"))
+    return merge(events, packed, key=_FIRST_US)
 
 
 def _marked(stream: Stream, channel: Channel) -> Iterator[tuple[Events, bool]]:

@@ -1,0 +1,1 @@
+"""What a camera records beside its events, and how it follows them. No format is known here."""
