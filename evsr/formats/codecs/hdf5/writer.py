@@ -12,10 +12,13 @@ import numpy as np
 from evsr.errors import notice
 from evsr.events import Events, Stream
 from evsr.formats.base import Target, WriteOptions, provenance
+from evsr.formats.codecs.hdf5 import frames
 from evsr.formats.codecs.hdf5.codec import FILTERS, encode
 from evsr.formats.codecs.hdf5.output import created
 from evsr.formats.shared.arrays import PROVENANCE
 from evsr.runtime.threads import ordered_map
+from evsr.sides.items import Frame
+from evsr.sides.streams import SideStream
 from evsr.windows import batches
 
 FORMAT_VERSION = 1
@@ -43,15 +46,20 @@ class _Series:
         self.length += count
 
 
-def write(stream: Stream, target: Target, options: WriteOptions) -> None:
-    """All metadata is placed before the events, so that a copy cut short can be salvaged."""
+def write(stream: Stream, target: Target, options: WriteOptions) -> list[SideStream[Frame]]:
+    """The events follow their metadata and precede any frames, so that a copy cut short can be salvaged."""
     if target.path is None:
         raise target.error("HDF5 cannot be written to a pipe; name a file")
     with created(target.path) as run:
         size = {"width": stream.width, "height": stream.height}
         # Fixed-length text lies in the checksummed header; a Python string would not.
         run(_annotate, {**size, "evsr_format": FORMAT_VERSION, PROVENANCE: np.bytes_(provenance(stream))})
-        (_write_monash if options.layout.format == "monash" else _write_dsec)(stream, target, run)
+        if stream.sides.camera:
+            run(_annotate, {frames.CAMERA: np.bytes_(stream.sides.camera.encode())})
+        if options.layout.format == "monash":
+            return _write_monash(stream, target, run)
+        _write_dsec(stream, target, run)
+        return []
 
 
 def _write_dsec(stream: Stream, target: Target, run: Callable[..., Any]) -> None:
@@ -127,29 +135,50 @@ class _Index:
                 yield chunk
 
 
-def _write_monash(stream: Stream, target: Target, run: Callable[..., Any]) -> None:
-    columns = run(_create, _MONASH)
-    count = on = first_us = last_us = 0
-    run(lambda file: file.create_group("images"))
-    run(_annotate, {"sensor_resolution": [stream.height, stream.width], **_totals(0, 0, 0.0, 0.0)})
+def _write_monash(stream: Stream, target: Target, run: Callable[..., Any]) -> list[SideStream[Frame]]:
+    columns, size = run(_create, _MONASH), (stream.width, stream.height)
+    count = on = first_us = frame_count = 0
+    last_us: list[int] = []
+    run(lambda file: file.create_group(frames.GROUP))
+    run(_annotate, {"sensor_resolution": [stream.height, stream.width], **_totals(0, 0, 0, 0.0, 0.0)})
     for batch, chunks in ordered_map(partial(_in_seconds, target), batches(stream, _CHUNK)):
         run(_append, columns, chunks, len(batch))
-        first_us, last_us = first_us if count else int(batch.t[0]), int(batch.t[-1])
+        first_us = first_us if count else int(batch.t[0])
+        last_us.append(int(batch.t[-1]))
         count, on = count + len(batch), on + int(np.count_nonzero(batch.p))
-    run(_annotate, _totals(count, on, first_us / 1e6, last_us / 1e6))
+    # The loaders take one series of frames, of the events' size.
+    kept = [side for side in stream.sides.frames if side.size == size][:1]
+    for side in kept:
+        frame_count = frames.write_frames(run, _held_frames(target, side), size, last_us, _CHUNK)
+    run(_annotate, _totals(count, on, frame_count, first_us / 1e6, last_us[-1] / 1e6 if count else 0.0))
+    return kept
 
 
-def _totals(count: int, on: int, first_s: float, last_s: float) -> dict[str, float]:
-    counts = {"num_events": count, "num_pos": on, "num_neg": count - on, "num_imgs": 0, "num_flow": 0}
+def _totals(count: int, on: int, frame_count: int, first_s: float, last_s: float) -> dict[str, float]:
+    counts = {
+        "num_events": count,
+        "num_pos": on,
+        "num_neg": count - on,
+        "num_imgs": frame_count,
+        "num_flow": 0,
+    }
     return {**counts, "t0": first_s, "tk": last_s, "duration": last_s - first_s}
 
 
 def _in_seconds(target: Target, batch: Events) -> tuple[Events, list[bytes]]:
-    if (farthest_us := max(int(batch.t[0]), int(batch.t[-1]), key=abs)) not in range(
-        -_MAX_FLOAT_US, _MAX_FLOAT_US
-    ):
-        raise target.error(f"monash's float seconds cannot hold t={farthest_us} us exactly; use --to dsec")
+    _check_time(target, max(int(batch.t[0]), int(batch.t[-1]), key=abs))
     return batch, [encode(column, _CHUNK) for column in (batch.t / 1e6, batch.x, batch.y, batch.p)]
+
+
+def _held_frames(target: Target, side: SideStream[Frame]) -> Iterator[Frame]:
+    for frame in side:
+        _check_time(target, frame.t_us)
+        yield frame
+
+
+def _check_time(target: Target, time_us: int) -> None:
+    if not -_MAX_FLOAT_US <= time_us < _MAX_FLOAT_US:
+        raise target.error(f"monash's float seconds cannot hold t={time_us} us exactly; use --to dsec")
 
 
 def _create(file: h5py.File, dtypes: dict[str, str]) -> list[_Series]:
