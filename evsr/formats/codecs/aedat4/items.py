@@ -7,6 +7,7 @@ import numpy as np
 
 from evsr.formats.codecs.aedat4 import flat
 from evsr.sides.items import FRAME_TIMES, IMU_DTYPE, TRIGGER_DTYPE, Frame
+from evsr.sides.mapping import MAX_TIME_US
 
 NOUNS = {"FRME": "frames", "IMUS": "IMU samples", "TRIG": "triggers"}
 
@@ -17,8 +18,8 @@ _FORMAT, _WIDTH, _HEIGHT, _X, _Y, _PIXELS, _EXPOSURE, _SOURCE = range(5, 13)  # 
 _NUMBERS = {**{name: number for number, name in enumerate(FRAME_TIMES)}, "exposure_us": _EXPOSURE}
 
 _FIELDS = {"IMUS": ("<i8", *["<f4"] * 10), "TRIG": ("<i8", "u1")}
-_TO_SI = {"acceleration": 9.81, "angular_velocity": np.pi / 180, "magnetic_field": 1e-6}
-"""From g, °/s and µT, in the order stored. DV takes g to be 9.81 m/s²."""
+_TO_SI = {"acceleration": 9.81007, "angular_velocity": np.pi / 180, "magnetic_field": 1e-6}
+"""From g, °/s and µT, in the order stored. The value of g is the one that `dv-processing` uses."""
 
 
 def decode_frame(buffer: flat.Buffer) -> Frame:
@@ -28,6 +29,8 @@ def decode_frame(buffer: flat.Buffer) -> Frame:
     position, size = flat.vector(root, _PIXELS, 1)
     pixels = np.frombuffer(buffer, np.uint8, size, position).view(PIXEL_TYPES[depth])
     times = {name: flat.scalar(root, n, "<q") for name, n in _NUMBERS.items() if flat.field(root, n)}
+    if any(abs(time) >= MAX_TIME_US for time in times.values()):
+        raise ValueError("a time is outside any clock")
     return Frame(
         pixels=pixels.reshape([*shape, 1 + extra_channels] if extra_channels else shape),
         x=flat.scalar(root, _X, "<h"),
@@ -48,7 +51,7 @@ def encode_frame(frame: Frame) -> flat.Buffer:
             builder.PrependInt64Slot(number, time, 0)
     builder.PrependUOffsetTRelativeSlot(_PIXELS, pixels, 0)
     for number, value in ((_WIDTH, width), (_HEIGHT, height), (_X, frame.x), (_Y, frame.y)):
-        builder.PrependInt16Slot(number, value, 0)
+        builder.PrependUint16Slot(number, value & 0xFFFF, 0)
     builder.PrependUint8Slot(_FORMAT, PIXEL_TYPES.index(frame.pixels.dtype) + 8 * (channels - 1), 0)
     builder.PrependUint8Slot(_SOURCE, frame.source, 0)
     builder.FinishSizePrefixed(builder.EndObject(), b"FRME")

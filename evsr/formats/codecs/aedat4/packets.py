@@ -5,7 +5,7 @@ seal that other readers never look at: four bytes that say whether it is the las
 """
 
 import struct
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
@@ -74,6 +74,23 @@ def walk(
         else:
             file.seek(offset + size)
         position = offset + size
+
+
+def grouped(items: Iterable[Packet], size: int) -> Iterator[list[Packet]]:
+    """Gather small packets until they are worth decoding together."""
+    group: list[Packet] = []
+    held = 0
+    try:
+        for packet in items:
+            group.append(packet)
+            held += len(packet.payload)
+            if held >= size:
+                yield group
+                group, held = [], 0
+    except DamageError:
+        yield group
+        raise
+    yield group
 
 
 def _cut_short(source: Source, position: int) -> DataError:

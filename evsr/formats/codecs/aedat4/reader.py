@@ -201,7 +201,7 @@ class _File:
             return file.read(packets.HEAD.size) == packets.HEAD.pack(entry["number"], entry["size"])
 
     def _decoded(self, from_us: int | None) -> Iterator[Events]:
-        groups = _grouped(self._event_packets(from_us), self._options.chunk_size * _PACKED_EVENT_BYTES)
+        groups = packets.grouped(self._event_packets(from_us), self._options.chunk_size * _PACKED_EVENT_BYTES)
         dropped = 0
         try:
             for chunks, corrupt in ordered_map(self._decode, groups):
@@ -226,20 +226,3 @@ class _File:
             return [packets.unpack(parts)] if parts else [], corrupt
         step = self._options.chunk_size
         return (packets.unpack([p[at : at + step]]) for p in parts for at in range(0, len(p), step)), corrupt
-
-
-def _grouped(items: Iterable[Packet], size: int) -> Iterator[list[Packet]]:
-    """Gather small packets until they are worth a thread's time."""
-    group: list[Packet] = []
-    held = 0
-    try:
-        for packet in items:
-            group.append(packet)
-            held += len(packet.payload)
-            if held >= size:
-                yield group
-                group, held = [], 0
-    except DamageError:
-        yield group
-        raise
-    yield group

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
-from itertools import count, islice, pairwise
+from itertools import count, pairwise
 from typing import TypeVar
 
 import numpy as np
@@ -14,7 +14,7 @@ from evsr.formats.base import Source, Target
 from evsr.formats.codecs.aedat4 import flat, items
 from evsr.formats.codecs.aedat4.compression import MAX_PACKET_BYTES, decompress
 from evsr.formats.codecs.aedat4.header import Channel
-from evsr.formats.codecs.aedat4.packets import Packet, Payload
+from evsr.formats.codecs.aedat4.packets import Packet, Payload, grouped
 from evsr.sides.items import Frame
 from evsr.sides.mapping import PixelMap
 from evsr.sides.streams import AnySideStream, Sides, SideStream
@@ -22,7 +22,7 @@ from evsr.sides.streams import AnySideStream, Sides, SideStream
 _Decoded = TypeVar("_Decoded")
 
 _NUMBER, _NAME, _MODULE, _INFO = (f"aedat4/{key}" for key in ("number", "name", "module", "info/"))
-_PACKETS_AT_ONCE = 256
+_GROUP_BYTES = 1 << 17
 _SAMPLES_US = 50_000
 
 
@@ -53,8 +53,7 @@ class SideReader:
         return self._decoded(channel, groups, lambda buffers: items.decode_frame(*buffers))
 
     def _samples(self, channel: Channel, start_us: int, stop_us: int) -> Iterator[np.ndarray]:
-        found = iter(self.packets(channel.number, start_us, stop_us))
-        groups = iter(lambda: list(islice(found, _PACKETS_AT_ONCE)), [])
+        groups = filter(None, grouped(self.packets(channel.number, start_us, stop_us), _GROUP_BYTES))
         return self._decoded(channel, groups, partial(items.decode_samples, channel.kind))
 
     def _decoded(
