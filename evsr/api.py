@@ -43,6 +43,7 @@ def read(
     time_unit: TimeUnit | None = None,
     start_us: int | None = None,
     stop_us: int | None = None,
+    absolute_time: bool = False,
     zero_time: bool = False,
     disorder: Disorder = "strays",
     salvage: bool = False,
@@ -65,9 +66,10 @@ def read(
     if sensor is not None and len(sensor) != 2:
         raise UsageError(f"sensor is (width, height), not {sensor!r}")
     size = None if sensor is None else (int(sensor[0]), int(sensor[1]))
-    if start_us is None and (crop is not None or polarity or drop_hot_pixels or denoise_us):
+    cleans = crop is not None or polarity or drop_hot_pixels or denoise_us
+    if start_us is None and cleans and not absolute_time:
         start_us = 0  # Count maps then keep the recording's grid, even if its first event is removed.
-    timing = Timing(_whole_us(start_us), _whole_us(stop_us), bool(zero_time), disorder)
+    timing = Timing(_whole_us(start_us), _whole_us(stop_us), bool(zero_time), disorder, bool(absolute_time))
     options = ReadOptions(format, size, stream, columns, time_unit, salvage, chunk_size, extent)
     events = open_stream(source, options, timing)
     events = orient(

@@ -173,6 +173,11 @@ class Stream:
         """The 3×3 matrix from (x, y, 1) in the input to this stream. Whole numbers are pixel centres."""
         return self.pixel_map.matrix()
 
+    @property
+    def grid_origin_us(self) -> int | None:
+        """A time that the methods' window grids pass through. None leaves it to the first event."""
+        return 0 if self.absolute_time else None
+
     def grid_start_us(self, first_us: int, window_us: int | None) -> int:
         """Where a grid of windows begins, given the time of the first event to arrive."""
         origin_us = self.origin_us()

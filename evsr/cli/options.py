@@ -4,7 +4,7 @@ import click
 from click import Option
 
 from evsr.choices import COMPRESSIONS, DISORDERS, POLARITIES, TIME_UNITS
-from evsr.cli.values import DURATION, PATH, REAL, REGION, SIZE, choice, expanded
+from evsr.cli.values import DURATION, PATH, REAL, REGION, SIZE, TIME, choice, expanded
 
 
 def _flag(name: str, text: str) -> Option:
@@ -26,8 +26,9 @@ def _set_threads(_: click.Context, __: click.Parameter, count: int | None) -> in
 READING = [
     Option(["--from", "format"], metavar="FORMAT", help="The input's format, if content cannot tell."),
     Option(["--sensor"], type=SIZE, help="The input's size, where the file has none or a wrong one."),
-    Option(["--start", "start_us"], type=DURATION, help="Begin this long after the first event."),
-    Option(["--stop", "stop_us"], type=DURATION, help="End just before this long after the first event."),
+    Option(["--start", "start_us"], type=TIME, help="Begin this long after the first event."),
+    Option(["--stop", "stop_us"], type=TIME, help="End just before this long after the first event."),
+    _flag("--absolute-time", "Count --start, --stop and window grids from the clock's own zero."),
     _flag("--zero-time", "Count time from --start or the first event."),
     Option(["--stream"], metavar="NAME", help="Which camera, dataset path or array to read."),
     Option(["--columns"], metavar="ORDER", help="A table's column order, such as x,y,p,t."),

@@ -14,14 +14,17 @@ class _Duration(click.ParamType):
 
     name = "duration"
 
+    def __init__(self, *, signed: bool = False) -> None:
+        self._pattern = "(" + "-?" * signed + r"(?:\d{1,20}\.?\d{0,20}|\.\d{1,20}))\s*([^\d\s]*)"
+
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
         from fractions import Fraction
 
-        match = re.fullmatch(r"(\d{1,20}\.?\d{0,20}|\.\d{1,20})\s*([^\d\s]*)", str(value).strip().lower())
+        match = re.fullmatch(self._pattern, str(value).strip().lower())
         if match is None or match[2] not in _UNITS_US:
             self.fail(f"{value!r} needs a number and a unit, such as 500us, 50ms or 2s", param, ctx)
         microseconds = Fraction(match[1]) * _UNITS_US[match[2]]
-        if microseconds.denominator != 1 or microseconds >= 1 << 62:
+        if microseconds.denominator != 1 or abs(microseconds) >= 1 << 62:
             self.fail(f"{value!r} is not a whole number of microseconds below 2^62", param, ctx)
         return int(microseconds)
 
@@ -65,6 +68,7 @@ class _Kernel(click.ParamType):
 
 
 DURATION = _Duration()
+TIME = _Duration(signed=True)
 SIZE = _Numbers("WxH", r"#[xX×]#", "346x260", (1, 2))
 REGION = _Numbers("WxH+X+Y", r"#[xX×]#\+#\+#", "64x48+10+20", (3, 4, 1, 2))
 REAL = _Real()

@@ -24,6 +24,7 @@ class Reading(TypedDict, total=False):
     time_unit: TimeUnit
     start_us: int
     stop_us: int
+    absolute_time: bool
     zero_time: bool
     disorder: Disorder
     salvage: bool

@@ -7,7 +7,7 @@ from typing import Any
 
 from evsr import api
 from evsr.errors import notice
-from evsr.events import Events, Stream
+from evsr.events import MAX_TIME_US, Events, Stream
 from evsr.jobs.job import Job
 from evsr.jobs.meter import Meter
 from evsr.version import __version__
@@ -36,8 +36,13 @@ def run(job: Job, watch: Callable[[Stream], Stream] = lambda stream: stream) -> 
     if job.remark:
         notice(job.remark)
     events_in = meter.events_in + sum(source.report.get("removed_events", {}).values())
-    if not events_in and job.reading.get("start_us"):
-        notice(f"{source.name}: has no events in that range; --start counts from the first event")
+    if not events_in and source.absolute_time and {"start_us", "stop_us"} & set(job.reading):
+        notice(f"{source.name}: has no events in that range; 'evsr info' shows the times on its clock")
+    elif not events_in and job.reading.get("start_us"):
+        notice(
+            f"{source.name}: has no events in that range; --start counts from the first event, "
+            "unless you give --absolute-time"
+        )
     return {
         "command": job.command,
         "version": __version__,
@@ -47,6 +52,8 @@ def run(job: Job, watch: Callable[[Stream], Stream] = lambda stream: stream) -> 
         "height_in": source.height,
         "width_out": result.width,
         "height_out": result.height,
+        "pixel_matrix": result.pixel_map.matrix().tolist(),
+        "time_map": _times(source),
         "bytes_in": _bytes(job.source),
         "bytes_out": _bytes(job.target),
         "parameters": written.parameters,
@@ -57,6 +64,13 @@ def run(job: Job, watch: Callable[[Stream], Stream] = lambda stream: stream) -> 
         **({"dfrf_percent": meter.rates.percent()} if meter.rates else {}),
         "seconds": round(time.perf_counter() - began, 3),
     }
+
+
+def _times(stream: Stream) -> dict[str, int | None] | None:
+    """The input's times that were kept, with None for an open end, and what was added to them."""
+    if stream.time_map is None:
+        return None
+    return {name: us if abs(us) < MAX_TIME_US else None for name, us in stream.time_map()._asdict().items()}
 
 
 def _bytes(name: str) -> int | None:

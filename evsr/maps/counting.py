@@ -13,6 +13,7 @@ import numpy as np
 from evsr.choices import MAP_METHODS, MapMethodName
 from evsr.errors import DataError, UsageError
 from evsr.events import CHUNK_EVENTS, Events, Stream, check_size, checked_duration
+from evsr.sides.mapping import PixelMap
 from evsr.spatial.li2019 import MapMethod, enlarge_counts
 from evsr.spatial.options import checked_scale, method_and_model
 from evsr.windows import windows
@@ -44,16 +45,21 @@ class CountMaps:
     height: int
     steps: tuple[dict[str, Any], ...]
 
+    @property
+    def pixel_map(self) -> PixelMap:
+        scale = self.width // self.stream.width
+        return self.stream.pixel_map.then(PixelMap.scaling(scale, scale))
+
     def __iter__(self) -> Iterator[CountMap]:
         chunks = iter(self.stream)
         first = next(chunks, None)
-        origin_us = self.stream.origin_us()
         nothing = np.broadcast_to(np.int64(0), (2, self.height, self.width))
         if first is None:
             if self.window_us is None:
-                yield CountMap(origin_us or 0, origin_us or 0, nothing, True)
+                origin_us = self.stream.origin_us() or 0
+                yield CountMap(origin_us, origin_us, nothing, True)
             return
-        due_us = int(first.t[0]) if origin_us is None else origin_us
+        due_us = self.stream.grid_start_us(int(first.t[0]), self.window_us)
         for each in self._occupied(self._within_limit(chain([first], chunks), due_us), due_us):
             while self.window_us and due_us < each.start_us:
                 yield CountMap(due_us, due_us + self.window_us, nothing, True)
@@ -118,6 +124,7 @@ def count_map(
     """Count each pixel's OFF and ON events, in one map or in one per window, empty windows included.
 
     Windows lie on a grid from the stream's start time, if it was read with one, or else its first event.
+    If it was read with `absolute_time`, their edges are multiples of `window_us`.
     With `scale`, maps are enlarged by `nearest`, `bicubic` (the default) or `ssr`, and sum to `scale²` times
     the events. A `model` from `train` implies `ssr`.
     """

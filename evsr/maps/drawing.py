@@ -22,7 +22,7 @@ def draw_count_maps(maps: CountMaps, path: Destination) -> None:
     picture_kind(path)
 
     def images() -> Iterator[Image.Image]:
-        yield _draw(_spaced(maps), f"{maps.width}×{maps.height}")
+        yield _draw(_spaced(maps), f"{maps.width}×{maps.height}", maps.stream.absolute_time)
 
     save(images(), path)
 
@@ -52,14 +52,15 @@ def _pooled(each: CountMap, pool: int) -> CountMap:
     return replace(each, counts=counts)
 
 
-def _draw(maps: list[CountMap], size: str) -> Image.Image:
-    zero_us = maps[0].start_us
+def _draw(maps: list[CountMap], size: str, absolute_time: bool) -> Image.Image:
+    zero_us = 0 if absolute_time else maps[0].start_us
     span_us = maps[-1].stop_us - zero_us
     panels = [each.counts for each in maps]
     titles = [times(each.start_us - zero_us, each.stop_us - each.start_us, span_us) for each in maps]
     if len(maps) == 1:
         panels = [panels[0] * side[:, None, None] for side in np.eye(2, dtype=np.int64)]
-        titles = [f"{polarity}, {style.duration(span_us)}" for polarity in ("OFF", "ON")]
+        length = style.duration(maps[0].stop_us - maps[0].start_us)
+        titles = [f"{polarity}, {length}" for polarity in ("OFF", "ON")]
     full = style.full_count(np.concatenate([counts[counts > 0] for counts in panels]), _FULL_PERCENTILE)
     captions = [(title, f"{counts.sum():,} counts") for title, counts in zip(titles, panels, strict=True)]
     sheet = Sheet([(counts.shape[2], counts.shape[1]) for counts in panels])

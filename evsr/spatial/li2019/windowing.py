@@ -32,7 +32,7 @@ def window_groups(stream: Stream, parameters: Parameters, gain: float) -> Iterat
     group = None
     read = given = grouped = 0
     for window in _cut(stream, parameters.window_us, max_events):
-        group = group or WindowGroup(window.start_us)
+        group = group or WindowGroup(0 if stream.absolute_time else window.start_us)
         read += len(window.events)
         group.windows.append(window)
         group.totals.append(round(read * gain) - given)
@@ -46,7 +46,7 @@ def window_groups(stream: Stream, parameters: Parameters, gain: float) -> Iterat
 
 def _cut(stream: Stream, window_us: int, max_events: int) -> Iterator[Window]:
     full = 0
-    for window in windows(stream, window_us, max_events):
+    for window in windows(stream, window_us, max_events, stream.grid_origin_us):
         full += len(window.events) == max_events
         yield window
     if full:

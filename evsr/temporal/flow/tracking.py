@@ -74,9 +74,10 @@ def _runs(stream: Stream, settings: Settings) -> Iterator[list[Window]]:
         notice(f"{stream.name}: windows hold at most {limit:,} events at rate {settings.rate:g}")
     adaptive = settings.window_us is None and settings.window_events is None
     duration_us = min(settings.window_us or MAX_SPAN_US, MAX_SPAN_US)
+    origin_us = stream.grid_origin_us if settings.window_us else None
     run: list[Window] = []
     held = 0
-    for window in windows(stream, duration_us, max(limit, _BLOCK_EVENTS) if adaptive else limit):
+    for window in windows(stream, duration_us, max(limit, _BLOCK_EVENTS) if adaptive else limit, origin_us):
         full = adaptive or held >= _BLOCK_EVENTS or len(run) == _MAX_WINDOWS
         if run and (full or window.stop_us - run[0].start_us > MAX_SPAN_US):
             yield run
