@@ -20,7 +20,9 @@ class Columns:
     array: str | None = None
     """The one array that holds them all, in a file of several. None if each column is an array."""
     transposed: bool = False
-    """Whether a plain array is 4×N."""
+    """Whether a plain array is 4×N, or MATLAB's vectors are rows."""
+    from_one: str = ""
+    """Which of x, y and p count from 1, in MATLAB."""
 
 
 @dataclass(frozen=True)

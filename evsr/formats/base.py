@@ -27,32 +27,39 @@ HEAD_BYTES = 4096
 
 
 class Source:
-    """A file or a pipe to read. `head` is its first 4 KiB; `path` and `size` are None for a pipe."""
+    """A file, a folder or a pipe to read. `head` is a file's first 4 KiB; a pipe has no `path` or `size`."""
 
-    def __init__(self, name: str | None) -> None:
-        """`name` is a path, `-` for stdin, or None for an array in memory."""
+    def __init__(self, name: str | None, members: Iterable[Path] | None = None) -> None:
+        """`name` is a path, `-` for stdin, or None for an array in memory. A folder has `members`."""
         self.name = "array" if name is None else "stdin" if name == "-" else name
         self.head = b""
         self.path: Path | None = None
+        self.origin: Path | None = None
+        """The path that the user named. Unlike `path`, it may hold the recording compressed."""
         self.size: int | None = None
         self._pipe: io.FileIO | None = None
+        self._identities: dict[Path, tuple[int, ...]] = {}
         self._told: set[str] = set()
         self.left_out: dict[str, int] = {}
         """What the latest pass has met besides events, by plural noun, where no header lists it."""
         self.dropped = False
         """Whether `--salvage` has left anything out."""
-        self.is_pipe = name is not None and (name == "-" or not os.path.isfile(name))
+        self.is_pipe = name is not None and members is None and (name == "-" or not os.path.isfile(name))
         if name is None:
             return
-        if not self.is_pipe:
-            with open(name, "rb") as file:
-                self._identity = _identity(os.fstat(file.fileno()))
-                self.head = file.read(HEAD_BYTES)
-            self.path, self.size = Path(name).absolute(), self._identity[0]
-        else:
+        if self.is_pipe:
             self._pipe = io.FileIO(0, closefd=False) if name == "-" else io.FileIO(name)
             while len(self.head) < HEAD_BYTES and (more := self._pipe.read(HEAD_BYTES - len(self.head))):
                 self.head += more
+            return
+        self.path = self.origin = Path(name).absolute()
+        if members is not None:
+            self._identities = {member.absolute(): _identity(member.stat()) for member in members}
+            return
+        with open(name, "rb") as file:
+            status = os.fstat(file.fileno())
+            self.head, self.size = file.read(HEAD_BYTES), status.st_size
+        self._identities = {self.path: _identity(status)}
 
     def open(self) -> io.BufferedReader:
         """Open at the first byte. A pipe opens once and cannot seek."""
@@ -65,19 +72,20 @@ class Source:
         return io.BufferedReader(Replay(self.head, pipe))
 
     def check_unchanged(self) -> None:
-        """Fail unless the path still leads to the file whose header was read, as it was then."""
-        if self.path is None:
-            return
+        """Fail unless the path still leads to the files whose headers were read, as they were then."""
         with suppress(FileNotFoundError):
-            if _identity(self.path.stat()) == self._identity:
+            if all(_identity(path.stat()) == before for path, before in self._identities.items()):
                 return
         raise self.error(
             "was changed, replaced or removed after it was opened; read it again once it is whole"
         )
 
+    def check_rest(self, file: BinaryIO) -> None:
+        """For a reader that is done before the end of `file`, where a wrapper has its checksum."""
+
     def passes(self, file: io.BufferedReader) -> Callable[[], io.BufferedReader]:
         """Take over `file`, just past its header, and return what opens it there for each pass."""
-        if self.path is None:
+        if self.is_pipe:
             unread = [file]
             return lambda: unread.pop() if unread else self.open()
         with file:
@@ -145,6 +153,7 @@ class ReadOptions:
     """The size to assume if the file stores none, in place of its own extent. A data set shares one."""
     detected: bool = False
     """Whether `format` was found from the file, not named by the user."""
+    round_coordinates: bool = False
 
 
 @dataclass(frozen=True)
@@ -181,15 +190,23 @@ class Target:
     """Where a writer puts its bytes: `file`, open and empty, which the caller closes.
 
     `path` is that file's temporary name, or None for a pipe, which cannot seek. A writer refuses a size it
-    cannot hold before it iterates, and a time range at the first event past it.
+    cannot hold before it iterates, and a time range at the first event past it. For a format that is a
+    folder, the file is its first member, and the others go beside it.
     """
 
     name: str
     file: BinaryIO
     path: Path | None
+    _told: set[str] = field(default_factory=set, repr=False)
 
     def error(self, problem: str) -> DataError:
         return DataError(f"{self.name}: {problem}")
+
+    def notice(self, message: str) -> None:
+        """Report one line that names this output, once."""
+        if message not in self._told:
+            self._told.add(message)
+            notice(f"{self.name}: {message}")
 
 
 @dataclass(frozen=True)

@@ -1,20 +1,24 @@
 """The boundary: from any format's raw events to a stream that keeps the invariants."""
 
+from __future__ import annotations
+
 import os
 from collections import ChainMap
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Any
-
-import numpy as np
+from typing import TYPE_CHECKING, Any
 
 from evsr.choices import DISORDERS, TIME_UNITS
 from evsr.errors import DamageError, DataError, UsageError
 from evsr.events import MAX_TIME_US, Events, Stream, check_size
 from evsr.formats import ordering, plausibility, table
 from evsr.formats.base import ReadOptions, Recording, Source
+from evsr.formats.opening import open_recording
 from evsr.sides.mapping import TimeMap
+
+if TYPE_CHECKING:
+    from evsr.formats.memory import InMemory
 
 MAX_CHUNK_EVENTS = 1 << 24
 
@@ -34,6 +38,8 @@ class Timing:
 def check_options(options: ReadOptions, timing: Timing) -> None:
     if options.format is not None:
         table.named(options.format)
+        if ":" in options.format:
+            raise UsageError("--from takes only a format's name; give an input's order with --columns")
     if options.sensor is not None:
         check_size(*options.sensor)
     if options.time_unit not in (None, *TIME_UNITS):
@@ -51,7 +57,7 @@ def check_options(options: ReadOptions, timing: Timing) -> None:
         raise UsageError("--start must be 0 or more, and --stop later than it")
 
 
-def open_stream(origin: str | os.PathLike[str] | np.ndarray, options: ReadOptions, timing: Timing) -> Stream:
+def open_stream(origin: str | os.PathLike[str] | InMemory, options: ReadOptions, timing: Timing) -> Stream:
     """Read the header now, and the events when the stream is iterated."""
     check_options(options, timing)
     source, recording = _open(origin, options)
@@ -72,30 +78,20 @@ def open_stream(origin: str | os.PathLike[str] | np.ndarray, options: ReadOption
         time_map=None if joins else reader.time_map,
         absolute_time=timing.absolute_time,
         once=source.is_pipe,
-        path=source.path,
+        path=source.origin,
         size_assumed=not (options.sensor or recording.size),
         layout=recording.layout,
         indexed_us=reader.indexed_us,
     )
 
 
-def _open(origin: str | os.PathLike[str] | np.ndarray, options: ReadOptions) -> tuple[Source, Recording]:
-    if isinstance(origin, np.ndarray):
-        return Source(None), table.named("npy").load().recording_of(origin, options)
-    source = Source(os.fspath(origin))
-    if source.is_pipe and not source.head:
-        raise source.error("the pipe is empty; see whether the command before it failed")
-    row = table.for_input(source.name, source.head, options.format)
-    if source.is_pipe and not row.pipes:
-        raise source.error(f"{row.name} cannot be read from a pipe; save it to a file first")
-    # N-MNIST has no header, so no events make no bytes.
-    if not source.head and row.name != "nmnist":
-        raise source.error("the file is empty (0 bytes); record or copy it again")
-    for option in table.SPECIAL_OPTIONS:
-        if getattr(options, option) is not None and option not in row.takes:
-            source.notice(f"ignored --{option.replace('_', '-')}, which does not apply to {row.name}")
+def _open(origin: str | os.PathLike[str] | InMemory, options: ReadOptions) -> tuple[Source, Recording]:
+    if not isinstance(origin, str | os.PathLike):
+        from evsr.formats.memory import open_memory
+
+        return open_memory(origin, options)
     try:
-        return source, row.load().read(source, replace(options, format=row.name, detected=not options.format))
+        return open_recording(os.fspath(origin), options)
     except DamageError as error:
         raise (error if options.salvage else _with_advice(error)) from None
 

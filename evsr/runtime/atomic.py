@@ -5,7 +5,7 @@ import re
 import sys
 import time
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
@@ -32,6 +32,7 @@ class Owner(NamedTuple):
 
 
 _unfinished: set[Path] = set()
+_displaced: dict[Path, Path] = {}
 _swept_at_exit: list[Path] = []
 _principal: ContextVar[tuple[Owner, Callable[[Path], None]] | None] = ContextVar("principal", default=None)
 
@@ -47,15 +48,18 @@ def on_behalf_of(owner: Owner, before_renaming: Callable[[Path], None]) -> Itera
 
 
 @contextmanager
-def atomic(target: str | os.PathLike[str]) -> Iterator[Path]:
+def atomic(target: str | os.PathLike[str], members: Collection[str] = ()) -> Iterator[Path]:
     """Yield an empty hidden file beside `target`, which replaces it only if the block succeeds.
 
     Missing folders are made. Links are followed, and a device or named pipe is written in place.
+    Given `members`, it is a folder, and replaces only a folder that holds nothing but those.
     """
     given = Path(target)
-    if given.is_dir():
+    if members:
+        _refuse_other_contents(given, members)
+    elif given.is_dir():
         raise DataError(f"{target}: is a folder; name a file to write")
-    if given.exists() and not given.is_file():
+    elif given.exists() and not given.is_file():
         yield given
         return
     final = given.resolve()
@@ -66,25 +70,64 @@ def atomic(target: str | os.PathLike[str]) -> Iterator[Path]:
     _unfinished.add(partial)
     try:
         final.parent.mkdir(parents=True, exist_ok=True)
-        partial.touch(exist_ok=False)
+        partial.mkdir() if members else partial.touch(exist_ok=False)
         yield partial
         if final.exists():
-            _flush(partial)  # Or a power cut could keep the renaming, and lose the contents of both.
+            for file in partial.iterdir() if members else [partial]:
+                _flush(file)  # Or a power cut could keep the renaming, and lose the contents of both.
             partial.chmod(final.stat().st_mode)
         if before_renaming:
             before_renaming(partial)
+        if members and final.exists():
+            _refuse_other_contents(given, members)
+            _displaced[final] = partial.with_suffix(".old")  # No system renames onto a folder with files.
+            final.rename(_displaced[final])
         partial.replace(final)
     except BrokenPipeError:  # From another output that was written meanwhile; a file has no pipe.
         raise
     except OSError as error:
-        if error.errno is None or (error.filename and not partial.is_relative_to(error.filename)):
+        named = Path(error.filename or partial)
+        if error.errno is None or not (partial.is_relative_to(named) or named.parent == partial):
             raise
         raise DataError(
             f"{target}: cannot be written: {os.strerror(error.errno).lower()}; check the folder and its space"
         ) from error
     finally:
+        _settle(final)
         _remove(partial)
         _unfinished.discard(partial)
+
+
+def _refuse_other_contents(folder: Path, members: Collection[str]) -> None:
+    if folder.exists() and not folder.is_dir():
+        raise DataError(f"{folder}: is a file, and this format is a folder; give another name")
+    for entry in sorted(folder.iterdir()) if folder.exists() else ():
+        if entry.name not in (*members, ".DS_Store") or entry.is_dir():
+            raise DataError(f"{folder}: holds {entry.name}, which replacing it would lose; give another name")
+
+
+def _settle(final: Path) -> None:
+    """Remove the folder that was moved aside if its successor is in place, and otherwise put it back."""
+    if old := _displaced.get(final):
+        with suppress(OSError):
+            _remove(old) if final.exists() else old.rename(final)
+        _displaced.pop(final, None)
+
+
+@contextmanager
+def scratch() -> Iterator[Path]:
+    """Yield an empty temporary file, which a signal does not leave behind."""
+    from tempfile import mkstemp
+
+    descriptor, name = mkstemp(prefix="evsr-")
+    path = Path(name)
+    _unfinished.add(path)
+    try:
+        os.close(descriptor)
+        yield path
+    finally:
+        _remove(path)
+        _unfinished.discard(path)
 
 
 def _partial_stem(target: Path) -> str:
@@ -113,6 +156,11 @@ def _flush(path: Path) -> None:
 def _remove(path: Path) -> None:
     """Never fails, so as not to hide the error or the signal that led here."""
     with suppress(OSError):
+        if path.is_dir() and not path.is_symlink():
+            for member in list(path.iterdir()):
+                _remove(member)
+            path.rmdir()
+            return
         try:
             path.unlink()
         except PermissionError:
@@ -132,6 +180,8 @@ def _let_go(path: Path) -> None:
 
 def abandon() -> None:
     """Remove what this process and its stopped workers have not finished, because it is about to die."""
+    for final in list(_displaced):
+        _settle(final)
     for partial in list(_unfinished):
         _remove(partial)
     _sweep(_swept_at_exit)
@@ -176,7 +226,7 @@ def refuse_overlap(
     """Refuse outputs that are an input, or each other, under any name. None stands for no file."""
     taken = {_identity(name, 0): "is also an input" for name in inputs if name}
     for name in outputs:
-        if name is None or (os.path.exists(name) and not os.path.isfile(name)):
+        if name is None or (os.path.exists(name) and not os.path.isfile(name) and not os.path.isdir(name)):
             continue
         if problem := taken.get(_identity(name, 1)):
             raise UsageError(f"{name}: {problem}; write to another name")

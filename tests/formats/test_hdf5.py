@@ -198,11 +198,9 @@ def test_text_beside_the_events_is_not_read(path):
 
 def test_a_missing_filter_is_named(path):
     with h5py.File(path, "w") as file:
-        options = {"chunks": (10,), "compression": 36559, "allow_unknown_filter": True}
+        options = {"chunks": (10,), "compression": 36560, "allow_unknown_filter": True}
         file.create_dataset("CD/events", (10,), COMPOUND.dtype, **options).id.write_direct_chunk((0,), b"x")
-    with pytest.raises(
-        DataError, match=r"/CD/events needs HDF5 filter 36559 \(Prophesee's ECF\).*Metavision"
-    ):
+    with pytest.raises(DataError, match=r"/CD/events needs HDF5 filter 36560.*HDF5_PLUGIN_PATH"):
         read(path)
 
 

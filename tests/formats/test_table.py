@@ -1,12 +1,16 @@
 """What holds for every row of the table of formats."""
 
+import json
+
 import numpy as np
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import evsr
-from evsr.formats.table import FORMATS
+from evsr.formats.base import ReadOptions
+from evsr.formats.reading import Timing, open_stream
+from evsr.formats.table import FORMATS, ending_for, files_of
 from tests.streams import array_of, random_events, stream_of
 
 WRITABLE = [pytest.param(row, id=row.name) for row in FORMATS if row.writes]
@@ -30,7 +34,7 @@ def awkward_recordings(draw):
 @example(recording=(random_events(0), (61, 37)))
 def test_a_round_trip_is_exact_or_refused_with_a_format_that_can(row, recording, tmp_path_factory):
     array, size = recording
-    path = tmp_path_factory.mktemp("trip") / f"a{row.extensions[0]}"
+    path = tmp_path_factory.mktemp("trip") / f"a{ending_for(row.name)}"
     try:
         evsr.write(stream_of(array, size, 7), path, format=row.name)
     except evsr.DataError as error:
@@ -49,13 +53,13 @@ def test_bytes_do_not_depend_on_chunks_or_threads(row, tmp_path, monkeypatch):
     for chunk_size, threads in (997, 1), (50_000, 3), (1 << 20, 2):
         monkeypatch.setattr("evsr.runtime.threads._chosen", threads)
         evsr.write(stream_of(array, (61, 37), chunk_size), tmp_path / "a", format=row.name)
-        outputs.add((tmp_path / "a").read_bytes())
+        outputs.add(b"".join(file.read_bytes() for file in files_of(tmp_path / "a")))
     assert len(outputs) == 1
 
 
 @pytest.mark.parametrize("row", WRITABLE)
 def test_ranges_and_sensor_bounds_work_in_every_format(row, tmp_path):
-    array, path = random_events(200_000, span_us=8_000_000), tmp_path / f"a{row.extensions[0]}"
+    array, path = random_events(200_000, span_us=8_000_000), tmp_path / f"a{ending_for(row.name)}"
     evsr.write(stream_of(array, (61, 37)), path, format=row.name)
     since = array["t"] - array["t"][0]
     found = evsr.read(path, start_us=6_000_000, stop_us=7_000_000).to_array()
@@ -90,3 +94,20 @@ def test_every_real_recording_matches_its_published_figures(recordings, expected
         assert (stream.width, stream.height) == (
             (facts["width"], facts["height"]) if stores_size else extent
         ), name
+
+
+def test_every_container_matches_its_published_figures(shared):
+    needs = {
+        "genx320_headerless.bin": {"format": "evt2", "sensor": (320, 320)},
+        "v2e_tennis.aedat": {"sensor": (240, 180)},
+        "undistorted_boxes.npy": {"round_coordinates": True},
+    }
+    expected = json.loads((shared / "more_recordings/expected.json").read_text())
+    recordings = {name: facts for name, facts in expected.items() if "events" in facts}
+    assert len(recordings) >= 15
+    for name, facts in recordings.items():
+        stream = open_stream(shared / "more_recordings" / name, ReadOptions(**needs.get(name, {})), Timing())
+        t, x, y, p = stream.to_columns().values()
+        found = stream.width, stream.height, len(t), p.sum(), t[0], t[-1], x.sum(), y.sum()
+        keys = "width", "height", "events", "on_events", "t_first_us", "t_last_us", "sum_x", "sum_y"
+        assert found == tuple(facts[key] for key in keys), name

@@ -231,7 +231,7 @@ def parse(request):
 def test_times_are_rounded_as_exact_arithmetic_rounds_them(parse, number, power):
     times, rest = np.empty(9, np.int64), np.empty(27, np.int64)
     text = np.frombuffer(bytearray(f"{number},1,2,1\n", "ascii"), np.uint8)
-    assert parse(text, np.arange(4), ord(","), power, False, times, rest) == (1, 1)
+    assert parse(text, np.arange(4), ord(","), power, 0b1110, times, rest) == (1, 1)
     exact = round(Fraction(number) * Fraction(10) ** power)
     if abs(exact) < 10**17:
         assert times[0] == exact
@@ -245,7 +245,7 @@ def test_the_fast_pass_accepts_only_what_tidying_would_read_alike(parse, separat
     line, dialect = separator.join(cells), Dialect(separator)
     times, rest = np.empty(9, np.int64), np.empty(27, np.int64)
     text = np.frombuffer(bytearray(line + "\n", "ascii"), np.uint8)
-    if parse(text, np.array([0, 1, 2, 3, numbers.SKIPPED]), ord(separator), 0, True, times, rest)[0] == 1:
+    if parse(text, np.array([0, 1, 2, 3, numbers.SKIPPED]), ord(separator), 0, 0b1111, times, rest)[0] == 1:
         exact = [Fraction(dialect.number(cell)) for cell in dialect.cells(line)[:4]]
         assert [times[0], *rest[::9]] == [v if v.denominator == 1 else numbers.INVALID for v in exact]
 

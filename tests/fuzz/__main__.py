@@ -5,10 +5,12 @@ noise, a crash, or too much time or memory. The first input for each kind is kep
 """
 
 import argparse
+import collections
 import logging
 import multiprocessing
 import os
 import resource
+import shutil
 import signal
 import sys
 import tempfile
@@ -40,7 +42,7 @@ class Campaign:
     def __init__(self, parser, inputs, scratch, findings):
         self.parser, self.inputs, self.findings = parser, inputs, findings
         self.row = table.named(parser)
-        self.path = scratch / f"input{self.row.extensions[0]}"
+        self.path = scratch / f"input{table.ending_for(parser) or '-' + parser}"
         self.noise = scratch / "stderr"
         self.done, self.accepted = FORK.RawValue("q"), FORK.RawValue("q")
         self.options = FORK.RawArray("c", 200)
@@ -48,7 +50,7 @@ class Campaign:
     def run(self, seed):
         self.seeds = PARSERS[self.parser](self.path.parent)
         for data in self.seeds:
-            self.path.write_bytes(data)
+            self.store(data)
             assert count_valid_events(self.path, {}), f"a seed for {self.parser} holds no events"
         while self.done.value < self.inputs:
             before = self.done.value
@@ -59,6 +61,16 @@ class Campaign:
                 kind = signal.Signals(-child.exitcode).name if child.exitcode < 0 else "exit"
                 self.keep(kind, self.noise.read_text(errors="replace"))
             assert self.done.value > before, self.noise.read_text()
+
+    def store(self, data):
+        """A file's bytes, or a folder's by name."""
+        if not self.row.members:
+            self.path.write_bytes(data)
+            return
+        shutil.rmtree(self.path, ignore_errors=True)
+        self.path.mkdir()
+        for name, contents in data.items():
+            (self.path / name).write_bytes(contents)
 
     def work(self, seed):
         os.dup2(os.open(self.noise, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND), 2)
@@ -83,8 +95,13 @@ class Campaign:
         examples()
 
     def attempt(self, random):
-        data = mutated(random.choice(self.seeds), random)
-        self.path.write_bytes(data)
+        data = random.choice(self.seeds)
+        if self.row.members:
+            member = random.choice(sorted(data))
+            data = {**data, member: mutated(data[member], random)}
+        else:
+            data = mutated(data, random)
+        self.store(data)
         options = random_options(self.parser, random)
         piped = self.row.pipes and len(data) <= PIPE_BYTES and random.random() < 0.1
         self.options.value = f"{options}{' from a pipe' * piped}".encode()
@@ -110,7 +127,7 @@ class Campaign:
     def keep(self, kind, details):
         kept = self.findings / f"{self.parser}-{kind}{self.path.suffix}"
         if not kept.exists():
-            kept.write_bytes(self.path.read_bytes())
+            (shutil.copytree if self.row.members else shutil.copy)(self.path, kept)
             report = f"{kept} with {self.options.value.decode()}\n{details[-3000:]}\n"
             kept.with_name(f"{kept.name}.log").write_text(report, errors="replace")
 
@@ -133,6 +150,8 @@ def count_valid_events(path, options):
         assert chunk.x.max() < stream.width and chunk.y.max() < stream.height and chunk.p.max() <= 1
         assert chunk.t[0] >= newest and (chunk.t[1:] >= chunk.t[:-1]).all()
         count, newest = count + len(chunk), chunk.t[-1]
+    for side in stream.sides:
+        collections.deque(side, 0)
     return count
 
 

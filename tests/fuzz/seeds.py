@@ -1,13 +1,21 @@
 """Small, valid files for each parser to be mutated from."""
 
+import bz2
+import gzip
 import io
+import lzma
+from dataclasses import replace
 
 import h5py
 import hdf5plugin
 import numpy as np
+import scipy.io
+import zstandard
 
 import evsr
-from tests.formats import layouts
+from evsr.sides.items import Frame
+from evsr.sides.streams import Sides, SideStream
+from tests.formats import bags, layouts, metavision
 from tests.streams import random_events, stream_of
 
 SIZE = (61, 37)
@@ -21,6 +29,10 @@ def _written(folder, format, *, start_us=0, **options):
     events["t"] += start_us
     evsr.write(stream_of(events, SIZE), folder / "seed", format=format, **options)
     return (folder / "seed").read_bytes()
+
+
+def _members(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
 def _aedat1(folder):
@@ -137,22 +149,83 @@ def _npz(folder):
     ]
 
 
-def _hdf5(folder):
-    def tree(file, datasets, attributes, **storage):
-        with h5py.File(file, "w") as root:
-            for path, values in datasets.items():
-                root.create_dataset(path, data=values, **storage)
-            root.attrs.update(attributes)
+def _tree(file, datasets, attributes, **storage):
+    with h5py.File(file, "w") as root:
+        for path, values in datasets.items():
+            root.create_dataset(path, data=values, **storage)
+        root.attrs.update(attributes)
 
+
+def _hdf5(folder):
     columns = {f"events/{name}": EVENTS[name] for name in "txyp"}
     return [
         _written(folder, "dsec"),
         _written(folder, "monash"),
-        _saved(tree, {"davis/left/events": _table()}, {}),
-        _saved(tree, {"CD/events": EVENTS}, {"geometry": "61x37"}, compression="gzip"),
-        _saved(tree, columns, {}, **hdf5plugin.Blosc()),
-        _saved(tree, columns, {}, compression="lzf"),
+        _saved(_tree, {"CD/events": EVENTS}, {"geometry": "61x37"}, compression="gzip"),
+        _saved(_tree, columns, {}, **hdf5plugin.Blosc()),
+        _saved(_tree, columns, {}, compression="lzf"),
+        *(_saved(metavision.write, EVENTS, SIZE, mode, 16) for mode in range(3)),
     ]
+
+
+def _mvsec(folder):
+    return [_written(folder, "mvsec"), _saved(_tree, {"davis/left/events": _table()}, {})]
+
+
+def _evreal(folder):
+    frames = SideStream("frames", lambda *_: [Frame(9000, np.ones(SIZE[::-1], np.uint8))], "1 frames", SIZE)
+    evsr.write(replace(stream_of(EVENTS, SIZE), sides=Sides(frames=(frames,))), folder / "a", format="evreal")
+    return [_members(folder / "a")]
+
+
+def _mat(folder):
+    td = {"x": EVENTS["x"] + 1, "y": EVENTS["y"] + 1, "ts": EVENTS["t"], "p": EVENTS["p"] + 1}
+    others = {"note": "text", "cell": np.array([1, "a"], object), "z": 1j}
+    return [
+        _written(folder, "mat"),
+        _saved(scipy.io.savemat, {"TD": td, **others}),
+        _saved(scipy.io.savemat, {"data": {"events": _table(), **others}}, do_compression=True),
+    ]
+
+
+def _bags(folder, kind):
+    """One with events, a frame and an IMU sample, and one for each encoding of packets."""
+    ros1 = kind == "bag"
+    sides = [
+        bags.image("/dvs/image_raw", 9000, np.ones((3, 5), np.uint8), "mono8", ros1),
+        bags.imu(9000, ros1),
+    ]
+    small = [(t, x % 5, y % 3, p) for t, x, y, p in ROWS]
+    contents = [[*bags.arrays(small, (5, 3), ros1), *sides]]
+    contents += [bags.packets(encoding, ROWS, SIZE, ros1) for encoding in bags.ENCODINGS]
+    for number, messages in enumerate(contents):
+        yield bags.write(folder / f"{kind}{number}", kind, messages, "storage" if number == 1 else None)
+
+
+def _bag(folder):
+    return [*(path.read_bytes() for path in _bags(folder, "bag")), _written(folder, "bag")]
+
+
+def _mcap(folder):
+    return [next(path.glob("*.mcap")).read_bytes() for path in _bags(folder, "mcap")]
+
+
+def _db3(folder):
+    return [next(path.glob("*.db3")).read_bytes() for path in _bags(folder, "db3")]
+
+
+def _rosbag2(folder):
+    messages = bags.arrays(ROWS, SIZE, False)
+    return [_members(bags.write(folder / mode, "mcap", messages, mode)) for mode in ("file", "message")]
+
+
+def _wrapped(folder):
+    text = _written(folder, "csv")
+    return [pack(text) for pack in (gzip.compress, bz2.compress, lzma.compress, zstandard.compress)]
+
+
+def _zip(folder):
+    return [_written(folder, "txt.zip")]
 
 
 PARSERS = {
@@ -170,5 +243,14 @@ PARSERS = {
     "npy": _npy,
     "npz": _npz,
     "dsec": _hdf5,
+    "mvsec": _mvsec,
+    "evreal": _evreal,
+    "mat": _mat,
+    "bag": _bag,
+    "mcap": _mcap,
+    "db3": _db3,
+    "rosbag2": _rosbag2,
+    "csv.gz": _wrapped,
+    "txt.zip": _zip,
 }
 """By format name. `csv` stands for all text and `dsec` for all HDF5, since each kind has one reader."""

@@ -42,10 +42,13 @@ def read(source: Source, options: ReadOptions) -> Recording:
     version = header.find(r"!AER-DAT(\S{0,8})")
     record = _RECORDS.get("1.0" if version is None else version)
     if record is None:
-        raise source.error(f"is AEDAT {version!r}, not 1.0 or 2.0; leave out --from, or check the file")
+        raise source.error(f"is AEDAT {version!r}, not 1.0 or 2.0; check the file")
     sample = np.frombuffer(header.sample, record, len(header.sample) // record.itemsize)
     if version is None and not _keeps_time(sample["t"]):
-        raise source.error("has no AEDAT header, and no AEDAT 1.0 records; name its format with --from")
+        raise source.error(
+            "has no AEDAT header, and no AEDAT 1.0 records; "
+            "if it is a Prophesee capture with no header, give --from evt2, evt21 or evt3"
+        )
     java_class = header.find(r"AEChip:[ \t]*(\S{1,200})")
     named = chip_named(java_class or "")
     chip = named or _guess_chip(source, java_class, sample["address"].astype(np.uint32), options.sensor)

@@ -37,7 +37,7 @@ def read(source: Source, options: ReadOptions) -> Recording:
     header = read_header(source, b"#", _END.encode())
     version, encoding = header.find(r"!AER-DAT(\S{1,8})"), header.find(r"Format: *(\S{1,40})") or "RAW"
     if version != "3.1":
-        raise source.error("is not AEDAT 3.1; leave out --from, or convert it with the tool that wrote it")
+        raise source.error("is not AEDAT 3.1; convert it with the tool that wrote it")
     if not header.text.rstrip().endswith(_END):
         raise source.error(f"has no {_END} line; it is cut short or corrupt, so copy it again")
     if encoding != "RAW":

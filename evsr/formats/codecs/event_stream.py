@@ -29,7 +29,7 @@ _PIECE_BYTES = 1 << 20
 
 def read(source: Source, options: ReadOptions) -> Recording:
     if not source.head.startswith(_SIGNATURE) or len(source.head) < _HEADER.size:
-        raise source.error("has no whole Event Stream header; check the file, or name its format with --from")
+        raise source.error("has no whole Event Stream header; check the file")
     _, major, _, _, kind, width, height = _HEADER.unpack_from(source.head)
     if major != 2:
         raise source.error(f"is Event Stream version {major}, not 2; convert it with the tool that wrote it")

@@ -74,6 +74,7 @@ def walk(
         else:
             file.seek(offset + size)
         position = offset + size
+    source.check_rest(file)
 
 
 def grouped(items: Iterable[Packet], size: int) -> Iterator[list[Packet]]:

@@ -32,7 +32,8 @@ def write(stream: Stream, target: Target, options: WriteOptions) -> list[AnySide
     compression = options.compression or ("none" if piped else "lz4")
     if piped and compression != "none":
         raise target.error(
-            "a pipe carries uncompressed AEDAT 4, whose end is marked; leave out --compression"
+            "a pipe or a compressed file carries uncompressed AEDAT 4, whose end is marked; "
+            "leave out --compression"
         )
     events, others = sides.channels_of(stream)
     events, others = _annotated(events, stream, sealed=compression == "none"), [] if piped else others

@@ -26,6 +26,7 @@ from evsr.formats.shared.arrays import (
     left_out,
     read_rows,
     stored_size,
+    td,
 )
 from evsr.formats.shared.arrays.notes import UNIT_NOTES, few, stated_unit
 from evsr.formats.shared.columns import choice_of
@@ -55,7 +56,8 @@ def read(source: Source, options: ReadOptions) -> Recording:
                 f"has evsr_format {str(version)[:20]!r}, which this evsr cannot read; upgrade it"
             )
         arrays, unopened = _walk(file, options)
-        table = find_table(source, options, arrays, unopened)
+        is_matlab = options.format == "mat"
+        table = find_table(source, td.preferred(options, arrays) if is_matlab else options, arrays, unopened)
         name, unit = _layout(arrays, table)
         if name == "MVSEC" and len(table.columns) == 4 and not table.is_named:
             named = (replace(column, name=role) for column, role in zip(table.columns, "xytp", strict=True))
@@ -68,11 +70,12 @@ def read(source: Source, options: ReadOptions) -> Recording:
         size = options.sensor or stored_size(source, options, *_size(source, file, arrays, table))
         steps = steps_of(_note(source, file, "", PROVENANCE))
     others = (*unopened, *left_out(arrays, table))
+    rows = td.lowered(rows, td.from_one(source, options, rows)) if is_matlab else rows
     reader = read_rows(source, options, rows)
     index = arrays["ms_to_idx"].shape if name == "DSEC" else ()
     is_standard = (reader.layout.spelled, reader.layout.unit) == ("txyp", unit) and len(table.arrays) == 4
     return Recording(
-        f"HDF5 ({name})",
+        f"{'MATLAB 7.3' if is_matlab else 'HDF5'} ({name})",
         reader.chunks,
         size,
         rows.stored,
@@ -111,7 +114,8 @@ def _walk(file: h5py.File, options: ReadOptions) -> tuple[dict[str, Array], list
             if isinstance(member, str) and isinstance(group.get(member, getlink=True), h5py.HardLink):
                 node, inner = group[member], join(path, member)
                 if isinstance(node, h5py.Dataset) and node.shape is not None:
-                    arrays[inner] = Array(inner, node.shape, node.dtype)
+                    is_empty = options.format == "mat" and "MATLAB_empty" in node.attrs  # It holds its shape.
+                    arrays[inner] = Array(inner, (0,) if is_empty else node.shape, node.dtype)
                 elif isinstance(node, h5py.Group) and node.id not in seen:
                     seen.add(node.id)
                     groups.append((inner, node))

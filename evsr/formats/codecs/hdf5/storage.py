@@ -9,11 +9,11 @@ import h5py
 import numpy as np
 
 from evsr.formats.base import Source
+from evsr.formats.codecs.hdf5 import ecf
 from evsr.formats.codecs.hdf5.codec import can_decode, decode
 from evsr.formats.codecs.hdf5.opening import FAILURES, MAX_CHUNK_BYTES, cause, failures, opened
 from evsr.formats.shared.arrays import BLOCK_ROWS, Array, Column, Fetch, UnreadableError
 
-_ECF = 36559
 _CODES = {b"deflate": 1, b"shuffle": 2, b"fletcher32": 3, b"lzf": 32000, b"blosc": 32001}
 _MAX_BLOCK_ROWS = 1 << 19
 _MOST_UNCOUNTED_CHUNKS = 1 << 15
@@ -25,23 +25,25 @@ def _filters(dataset: h5py.Dataset) -> list[int]:
     return [properties.get_filter(at)[0] for at in range(properties.get_nfilters())]
 
 
+def _is_ecf(dataset: h5py.Dataset) -> bool:
+    fields = sorted(dataset.dtype.names or ())
+    return _filters(dataset) == [ecf.FILTER] and dataset.ndim == 1 and fields == sorted("txyp")
+
+
 def check_readable(source: Source, dataset: h5py.Dataset) -> None:
     """Load the filters that a dataset needs, and refuse one that would need unbounded memory."""
     if math.prod(dataset.chunks or (BLOCK_ROWS,)) * dataset.dtype.itemsize > MAX_CHUNK_BYTES:
         raise source.error(f"{dataset.name} has chunks of over 256 MiB; make them smaller with h5repack")
+    if _is_ecf(dataset):
+        return
     properties = dataset.id.get_create_plist()
     for code, _, settings, label in map(properties.get_filter, range(properties.get_nfilters())):
         if not h5py.h5z.filter_avail(code):
             import hdf5plugin  # noqa: F401  Importing it registers Blosc, Zstd, LZ4 and others.
         if not h5py.h5z.filter_avail(code):
-            name, step = (
-                (" (Prophesee's ECF)", "convert it to CSV or DAT with Metavision")
-                if code == _ECF
-                else ("", "rewrite it with gzip")
-            )
             raise source.error(
-                f"{dataset.name} needs HDF5 filter {code}{name}, which is not installed; "
-                f"{step}, or set HDF5_PLUGIN_PATH to the plugin's folder"
+                f"{dataset.name} needs HDF5 filter {code}, which is not installed; "
+                "rewrite it with gzip, or set HDF5_PLUGIN_PATH to the plugin's folder"
             )
         # Plugins crash or print when given another's chunks, and Blosc's reads four settings unchecked.
         if _CODES.get(label, code) != code or (code == _CODES[b"blosc"] and len(settings) < 4):
@@ -106,6 +108,39 @@ class _Dataset:
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
+class _EcfDataset:
+    """The same for Metavision's events, whose runs are dictionaries of columns."""
+
+    def __init__(self, dataset: h5py.Dataset, _: Array) -> None:
+        self.id, self.dtype, self.length, self.rows = (
+            dataset.id,
+            dataset.dtype,
+            dataset.chunks[0],
+            len(dataset),
+        )
+
+    def read(self, start: int, stop: int) -> Callable[[], Any]:
+        first = start - start % self.length
+        chunks = {at: self.id.read_direct_chunk((at,)) for at in range(first, stop, self.length)}
+
+        def decoding() -> dict[str, np.ndarray]:
+            parts = [self._decoded(at, *chunk) for at, chunk in chunks.items()]
+            return {
+                f: np.concatenate([part[f] for part in parts])[start - first : stop - first] for f in "txyp"
+            }
+
+        return decoding
+
+    def _decoded(self, at: int, skipped_filters: int, stored: bytes) -> Any:
+        if skipped_filters:
+            columns: Any = np.frombuffer(stored, self.dtype, len(stored) // self.dtype.itemsize)
+        else:
+            columns = ecf.decode(stored)
+        if not min(self.length, self.rows - at) <= len(columns["t"]) <= self.length:
+            raise UnreadableError("a chunk has the wrong length")
+        return columns
+
+
 @contextmanager
 def fetching(source: Source, salvage: bool, arrays: Sequence[Array]) -> Iterator[Fetch]:
     def fetch(columns: Sequence[Column], start: int, stop: int) -> Callable[[], list[np.ndarray]]:
@@ -123,5 +158,6 @@ def fetching(source: Source, salvage: bool, arrays: Sequence[Array]) -> Iterator
 
     with opened(source, salvage) as file:
         with failures(source):
-            datasets = {array.path: _Dataset(file[array.path], array) for array in arrays}
+            stored = ((file[array.path], array) for array in arrays)
+            datasets = {a.path: (_EcfDataset if _is_ecf(d) else _Dataset)(d, a) for d, a in stored}
         yield fetch

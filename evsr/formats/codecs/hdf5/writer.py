@@ -16,6 +16,7 @@ from evsr.formats.codecs.hdf5 import frames
 from evsr.formats.codecs.hdf5.codec import FILTERS, encode
 from evsr.formats.codecs.hdf5.output import created
 from evsr.formats.shared.arrays import PROVENANCE
+from evsr.formats.shared.loaders import aligned_frames, seconds
 from evsr.runtime.threads import ordered_map
 from evsr.sides.items import Frame
 from evsr.sides.streams import SideStream
@@ -26,8 +27,6 @@ FORMAT_VERSION = 1
 _CHUNK = 1 << 16
 # DSEC's loader reads the whole index, which at this many milliseconds (37 hours) takes 1 GB.
 _MAX_INDEX_MS = 1 << 27
-# Past 2³³ s, neighbouring float64 values are more than a microsecond apart.
-_MAX_FLOAT_US = (1 << 33) * 1_000_000
 
 _DSEC = {"events/t": "<i8", "events/x": "<u2", "events/y": "<u2", "events/p": "u1"}
 _MONASH = {"events/ts": "<f8", "events/xs": "<i2", "events/ys": "<i2", "events/ps": "?"}
@@ -146,8 +145,7 @@ def _write_monash(stream: Stream, target: Target, run: Callable[..., Any]) -> li
         first_us = first_us if count else int(batch.t[0])
         last_us.append(int(batch.t[-1]))
         count, on = count + len(batch), on + int(np.count_nonzero(batch.p))
-    # The loaders take one series of frames, of the events' size.
-    kept = [side for side in stream.sides.frames if side.size == size][:1]
+    kept = aligned_frames(stream)
     for side in kept:
         frame_count = frames.write_frames(run, _held_frames(target, side), size, last_us, _CHUNK)
     run(_annotate, _totals(count, on, frame_count, first_us / 1e6, last_us[-1] / 1e6 if count else 0.0))
@@ -166,19 +164,13 @@ def _totals(count: int, on: int, frame_count: int, first_s: float, last_s: float
 
 
 def _in_seconds(target: Target, batch: Events) -> tuple[Events, list[bytes]]:
-    _check_time(target, max(int(batch.t[0]), int(batch.t[-1]), key=abs))
-    return batch, [encode(column, _CHUNK) for column in (batch.t / 1e6, batch.x, batch.y, batch.p)]
+    return batch, [encode(column, _CHUNK) for column in (seconds(batch.t, target), batch.x, batch.y, batch.p)]
 
 
 def _held_frames(target: Target, side: SideStream[Frame]) -> Iterator[Frame]:
     for frame in side:
-        _check_time(target, frame.t_us)
+        seconds(np.array([frame.t_us]), target)
         yield frame
-
-
-def _check_time(target: Target, time_us: int) -> None:
-    if not -_MAX_FLOAT_US <= time_us < _MAX_FLOAT_US:
-        raise target.error(f"monash's float seconds cannot hold t={time_us} us exactly; use --to dsec")
 
 
 def _create(file: h5py.File, dtypes: dict[str, str]) -> list[_Series]:

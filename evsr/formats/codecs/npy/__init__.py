@@ -1,6 +1,6 @@
-"""NumPy's .npy and .npz, streamed in both directions and never unpickled, and arrays in memory."""
+"""NumPy's .npy and .npz, streamed in both directions and never unpickled."""
 
-from evsr.formats.codecs.npy.reader import read, recording_of
+from evsr.formats.codecs.npy.reader import read
 from evsr.formats.codecs.npy.writer import write
 
-__all__ = ["read", "recording_of", "write"]
+__all__ = ["read", "write"]

@@ -1,9 +1,9 @@
-"""Reading .npy files, .npz archives and arrays in memory."""
+"""Reading .npy files and .npz archives."""
 
 import math
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import IO
@@ -33,7 +33,7 @@ _MAX_ITEM_BYTES = 256
 
 
 @dataclass(frozen=True)
-class _Stored:
+class Stored:
     """An array in a file, or in a member of an archive."""
 
     array: Array
@@ -55,35 +55,21 @@ class _Stored:
         return max(0, min(length, values - (width - 1) * length if self.by_column else values // width))
 
 
-def recording_of(array: np.ndarray, options: ReadOptions) -> Recording:
-    """The events in a structured, N×4 or 4×N array."""
-    source, values = Source(None), np.asarray(array)
-    table = _only_table(source, Array("", values.shape, values.dtype))
-    described = table.arrays[0]
-
-    def fetch(columns: Sequence[Column], start: int, stop: int) -> Callable[[], list[np.ndarray]]:
-        run = values[:, start:stop] if described.axis else values[start:stop]
-        return lambda: [column.take(run) for column in columns]
-
-    rows = Rows(table, lambda: nullcontext(fetch), described.length)
-    return _recording("NumPy array", "npy", source, options, rows)
-
-
 def read(source: Source, options: ReadOptions) -> Recording:
     if options.format == "npz":
         return _read_archive(source, options)
-    with source.open() as file, _failures(source, DataError):
-        stored = _header("", file, source.size or 0)
-    rows = _rows(source, _only_table(source, stored.array), {"": stored}, lambda _: source.open())
+    with source.open() as file, failures(source, DataError):
+        stored = header_of("", file, source.size or 0)
+    rows = rows_of(source, only_table(source, stored.array), {"": stored}, lambda _: source.open())
     if (spare := stored.size - math.prod(stored.array.shape) * stored.array.dtype.itemsize) > 0:
         problem = f"has {spare:,} bytes after its array, as when several are saved to one file"
         if not options.salvage:
             raise source.error(f"{problem}; save them as one, or read the first with --salvage")
         source.notice(f"{problem}; left them out")
-    return _recording("NumPy .npy", "npy", source, options, rows)
+    return recording_of("NumPy .npy", "npy", source, options, rows)
 
 
-def _recording(title: str, format: str, source: Source, options: ReadOptions, rows: Rows) -> Recording:
+def recording_of(title: str, format: str, source: Source, options: ReadOptions, rows: Rows) -> Recording:
     reader = read_rows(source, options, rows)
     columns = rows.table.columns_as(reader.layout)
     layout = None if columns is None else FileLayout(format, columns)
@@ -99,14 +85,14 @@ def _read_archive(source: Source, options: ReadOptions) -> Recording:
         with ZipFile(str(source.path)) as again:
             return again.open(f"{path}.npy")
 
-    members: dict[str, _Stored] = {}
+    members: dict[str, Stored] = {}
     notes = {}
-    with _failures(source, DataError), ZipFile(str(source.path)) as archive:
+    with failures(source, DataError), ZipFile(str(source.path)) as archive:
         for entry in archive.infolist():
             if entry.filename.endswith(".npy"):
                 path = entry.filename.removesuffix(".npy")
                 with archive.open(entry) as file:
-                    members[path] = _header(path, file, entry.file_size)
+                    members[path] = header_of(path, file, entry.file_size)
                     array = members[path].array
                     is_note = (
                         path in ("width", "height", PROVENANCE, *UNIT_NOTES) and not array.dtype.hasobject
@@ -117,9 +103,9 @@ def _read_archive(source: Source, options: ReadOptions) -> Recording:
     _refuse_pickles(source, arrays)
     table = find_table(source, options, arrays)
     unit = stated_unit(map(notes.get, UNIT_NOTES)) or ("us" if PROVENANCE in notes else None)
-    rows = replace(_rows(source, table, members, open_member), unit=unit)
+    rows = replace(rows_of(source, table, members, open_member), unit=unit)
     return replace(
-        _recording("NumPy .npz", "npz", source, options, rows),
+        recording_of("NumPy .npz", "npz", source, options, rows),
         size=stored_size(source, options, notes.get("width"), notes.get("height")),
         others=left_out(arrays, table),
         steps=steps_of(notes.get(PROVENANCE)),
@@ -133,7 +119,7 @@ def _refuse_pickles(source: Source, arrays: Mapping[str, Array]) -> None:
         )
 
 
-def _only_table(source: Source, array: Array) -> Table:
+def only_table(source: Source, array: Array) -> Table:
     _refuse_pickles(source, {"": array})
     table = table_of(array)
     if table is None:
@@ -146,17 +132,19 @@ def _only_table(source: Source, array: Array) -> Table:
 
 
 @contextmanager
-def _failures(source: Source, kind: type[DataError]) -> Iterator[None]:
+def failures(source: Source, kind: type[DataError], member: str = "") -> Iterator[None]:
     """numpy's header parser, zipfile and its decompressors have no common exception for bad bytes."""
     try:
         yield
     except Exception as error:
         cause = " ".join(str(error).split())[:120] or "it ends early"
-        advice = "" if kind is DamageError else "; check that it is whole, and --from"
-        raise source.error(f"cannot be read as NumPy data ({cause}){advice}", kind) from error
+        advice = "" if kind is DamageError else "; check that it is whole"
+        raise source.error(
+            f"{member} cannot be read as NumPy data ({cause}){advice}".lstrip(), kind
+        ) from error
 
 
-def _header(path: str, file: IO[bytes], size: int) -> _Stored:
+def header_of(path: str, file: IO[bytes], size: int) -> Stored:
     major, _ = npy_format.read_magic(file)
     length_at = file.tell()
     if major > 1 and int.from_bytes(file.read(4), "little") > MAX_HEADER_BYTES:
@@ -167,11 +155,11 @@ def _header(path: str, file: IO[bytes], size: int) -> _Stored:
         shape, fortran, dtype = parse(file)
     if min(shape, default=0) < 0:
         raise ValueError(f"its shape is {shape}")
-    return _Stored(Array(path, shape, dtype), fortran, file.tell(), size - file.tell())
+    return Stored(Array(path, shape, dtype), fortran, file.tell(), size - file.tell())
 
 
-def _rows(
-    source: Source, table: Table, members: Mapping[str, _Stored], open_array: Callable[[str], IO[bytes]]
+def rows_of(
+    source: Source, table: Table, members: Mapping[str, Stored], open_array: Callable[[str], IO[bytes]]
 ) -> Rows:
     for array in table.arrays:
         _refuse_pickles(source, {"": array})
@@ -184,7 +172,7 @@ def _rows(
 
 @contextmanager
 def _opened(
-    source: Source, members: Mapping[str, _Stored], open_array: Callable[[str], IO[bytes]]
+    source: Source, members: Mapping[str, Stored], open_array: Callable[[str], IO[bytes]]
 ) -> Iterator[Fetch]:
     """One handle for each run of bytes, because a compressed member can only be read forwards."""
     handles: dict[tuple[str, int], IO[bytes]] = {}
@@ -207,7 +195,7 @@ def _opened(
         return values.reshape(-1, width).T if array.axis else values.reshape(-1, width)
 
     def fetch(columns: Sequence[Column], start: int, stop: int) -> Callable[[], list[np.ndarray]]:
-        with _failures(source, DamageError):
+        with failures(source, DamageError):
             runs = {lane: read_lane(*lane, start, stop) for lane in dict.fromkeys(map(lane_of, columns))}
         return lambda: [column.take(runs[lane_of(column)]) for column in columns]
 

@@ -7,11 +7,10 @@ from typing import IO
 import numpy as np
 from numpy.lib import format as npy_format
 
-from evsr.errors import notice
 from evsr.events import CHUNK_EVENTS, Events, Stream
 from evsr.formats.base import Target, WriteOptions, provenance
 from evsr.formats.shared.arrays.notes import PROVENANCE, TIME_UNIT
-from evsr.formats.shared.columns.storing import stored, widened
+from evsr.formats.shared.columns.storing import stored, tell_of_widening, widened
 from evsr.layouts import Columns
 from evsr.windows import batches
 
@@ -59,11 +58,7 @@ class _Spool(ExitStack):
             before = columns
             for batch in self.batches():
                 columns = widened(columns, batch, self._target)
-        changes = zip(wanted.order, wanted.dtypes, columns.dtypes, strict=True)
-        if wider := [f"{role} as {np.dtype(new)}" for role, old, new in changes if old != new]:
-            notice(
-                f"{self._target.name}: wrote {', '.join(wider)}, as the input's type cannot hold the events"
-            )
+        tell_of_widening(wanted, columns, self._target)
         return columns
 
     def batches(self, roles: str = "txyp") -> Iterator[Events]:
@@ -87,9 +82,9 @@ def _write_table(file: IO[bytes], columns: Columns, count: int, events: Iterable
     ]
     row = np.dtype(list(zip(fields, columns.dtypes, strict=True)))
     if columns.names:
-        _write_header(file, row, (count,))
+        write_header(file, row, (count,))
     else:
-        _write_header(file, row[0], (4, count) if columns.transposed else (count, 4), columns.transposed)
+        write_header(file, row[0], (4, count) if columns.transposed else (count, 4), columns.transposed)
     for batch in events:
         rows = np.empty(len(batch), row)
         for name, role in zip(row.names or (), columns.order, strict=True):
@@ -97,7 +92,7 @@ def _write_table(file: IO[bytes], columns: Columns, count: int, events: Iterable
         file.write(rows.data)
 
 
-def _write_header(file: IO[bytes], dtype: np.dtype, shape: tuple[int, ...], fortran: bool = False) -> None:
+def write_header(file: IO[bytes], dtype: np.dtype, shape: tuple[int, ...], fortran: bool = False) -> None:
     """numpy pads a header so that its length does not depend on the count."""
     header = {"descr": npy_format.dtype_to_descr(dtype), "fortran_order": fortran, "shape": shape}
     npy_format.write_array_header_1_0(file, header)
@@ -118,7 +113,7 @@ def _write_archive(stream: Stream, target: Target, columns: Columns, spool: _Spo
         else:
             for role, name, dtype in zip(columns.order, columns.names, columns.dtypes, strict=True):
                 with member(name) as file:
-                    _write_header(file, np.dtype(dtype), (spool.count,))
+                    write_header(file, np.dtype(dtype), (spool.count,))
                     for batch in spool.batches(role):
                         file.write(stored(batch, columns, role).data)
                 spool.release(role)

@@ -97,8 +97,8 @@ def read_head(source: Source, options: ReadOptions, file: io.BufferedReader) -> 
 
 def _not_events(source: Source) -> DataError:
     if b"\0" in source.head:
-        return source.error("is not UTF-8 text; save it as UTF-8, or name its format with --from")
-    return source.error("does not start with rows of t, x, y and p; check --from", NotARecordingError)
+        return source.error("is not UTF-8 text; save it as UTF-8")
+    return source.error("does not start with rows of t, x, y and p", NotARecordingError)
 
 
 def _past_comments(source: Source, file: io.BufferedReader) -> tuple[bytes, int]:

@@ -1,5 +1,7 @@
 """Plain rows of decimal numbers to integers, digit by digit, so that no time passes through a float."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from evsr.runtime.jit import loop
@@ -18,16 +20,17 @@ _ROOM_FOR_A_DIGIT = 9 * 10**17
 
 
 def parse(
-    text: bytearray, roles: np.ndarray, separator: str, power: int, whole: bool
+    text: bytearray, roles: np.ndarray, separator: str, power: int, whole: Sequence[bool]
 ) -> tuple[list[np.ndarray], int] | None:
     """Return t times 10^`power`, x, y and p, and the number of lines; or None unless every line is plain.
 
-    `text` ends with a line end, and `roles` gives each column's place in the result. Times are rounded to
-    the nearest integer, ties to even, unless they must be `whole`.
+    `text` ends with a line end, and `roles` gives each column's place in the result. Numbers are rounded
+    to the nearest integer, ties to even, unless their role must be `whole`.
     """
     room = len(text) // _SHORTEST_ROW + 1
     columns = [np.empty(room, np.int64), np.empty(3 * room, np.int64)]
-    rows, lines = _parse(np.frombuffer(text, np.uint8), roles, ord(separator), power, whole, *columns)
+    bits = sum(must << role for role, must in enumerate(whole))
+    rows, lines = _parse(np.frombuffer(text, np.uint8), roles, ord(separator), power, bits, *columns)
     if rows < 0:
         return None
     t, rest = columns
@@ -40,11 +43,14 @@ def _parse(
     roles: np.ndarray,
     separator: int,
     power: int,
-    whole: bool,
+    whole: int,
     times: np.ndarray,
     rest: np.ndarray,
 ) -> tuple[int, int]:
-    """One function, because `loop` allows no calls. Every scan stops at a line end, so none overruns."""
+    """One function, because `loop` allows no calls. Every scan stops at a line end, so none overruns.
+
+    `whole` has a bit for each role.
+    """
     at = rows = lines = 0
     room, width = len(times), len(roles)
     blank = _SPACE if separator == _TAB else _TAB
@@ -128,7 +134,7 @@ def _parse(
                     while shift < 0 and (value or last):
                         dropped = dropped or last != 0
                         value, last, shift = value // 10, value % 10, shift + 1
-                    if (dropped or last != 0) and (whole or role != 0):
+                    if (dropped or last != 0) and whole >> role & 1 == 1:
                         value = INVALID
                     elif last > 5 or (last == 5 and (dropped or value & 1 == 1)):
                         value += 1

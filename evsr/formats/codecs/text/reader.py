@@ -147,7 +147,8 @@ class _Reader:
             del unended[:end]
 
     def _convert(self, text: bytearray, roles: np.ndarray, separator: str) -> tuple[Converted, int] | None:
-        found = parse(text, roles, separator, POWERS[self.layout.unit], self.layout.whole)
+        whole = self.layout.whole, not self.layout.rounds, not self.layout.rounds, True
+        found = parse(text, roles, separator, POWERS[self.layout.unit], whole)
         return found and (convert(replace(self.layout, unit="us"), found[0]), found[1])
 
     def _parse(self, text: bytearray) -> _Parsed:

@@ -12,20 +12,16 @@ from evsr.runtime.jit import loop
 from evsr.runtime.threads import ordered_map
 from evsr.windows import batches
 
-_DEFAULTS = {
-    "csv": (Columns(), TextStyle("t,x@{width},y@{height},on\n", ",")),
-    "tsv": (Columns(), TextStyle("t\tx@{width}\ty@{height}\ton\n", "\t")),
-    "txt": (Columns(time_unit="s"), TextStyle(decimals=9)),
-    "e2vid": (Columns(time_unit="s"), TextStyle("{width} {height}\n", decimals=9)),
-}
+_SEPARATORS = {"csv": ",", "tsv": "\t"}
 # Two signs, x, y, p, three separators and a line end, and "0." with six decimals.
 _BYTES_BESIDE_TIME = 2 + 5 + 5 + 1 + 4 + 8
 _ALL_BITS = (1 << 63) - 1
 
 
 def write(stream: Stream, target: Target, options: WriteOptions) -> None:
-    columns, style = _DEFAULTS[options.layout.format]
-    columns, style = options.layout.columns or columns, options.layout.text or style
+    format = options.layout.format
+    columns = options.layout.columns or Columns(time_unit="us" if format in _SEPARATORS else "s")
+    style = options.layout.text or _style(format, columns)
     header = style.header.format(width=stream.width, height=stream.height)
     written = 0
     # The header waits for the first events, so that an unreadable input puts nothing on a pipe.
@@ -37,6 +33,17 @@ def write(stream: Stream, target: Target, options: WriteOptions) -> None:
     if not written:
         # A file of no bytes is what a failed export leaves, and is refused as input.
         target.file.write((header or f"# {' '.join(columns.order)}\n").encode())
+
+
+def _style(format: str, columns: Columns) -> TextStyle:
+    unit = columns.time_unit
+    decimals = 9 if unit == "s" else 0
+    if separator := _SEPARATORS.get(format):
+        names = {"t": "t" if unit == "us" else f"t_{unit}", "x": "x@{width}", "y": "y@{height}", "p": "on"}
+        return TextStyle(
+            separator.join(names[role] for role in columns.order) + "\n", separator, ".", decimals
+        )
+    return TextStyle("{width} {height}\n" if format == "e2vid" else "", decimals=decimals)
 
 
 def _text(columns: Columns, style: TextStyle, events: Events) -> memoryview:

@@ -1,7 +1,7 @@
 """Reading a table in blocks: the sample, seeking by time, and what happens at damage."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -11,7 +11,7 @@ from evsr.errors import DamageError
 from evsr.events import EVENT_DTYPE, Events
 from evsr.formats.base import ReadOptions, Source
 from evsr.formats.ordering import LATE_US, only_strays
-from evsr.formats.shared.arrays.tables import Column, Table
+from evsr.formats.shared.arrays.tables import Array, Column, Table
 from evsr.formats.shared.columns import Clues, Layout, choice_of, complaint, convert, decide
 from evsr.formats.shared.columns.conversion import Converted, one_off
 from evsr.runtime.threads import ordered_map
@@ -45,6 +45,18 @@ class Rows:
     unit: str | None = None
     """The time unit, where the kind of file settles it."""
     usual_unit: str | None = None
+
+
+def in_memory(table: Table, values: Mapping[str, np.ndarray]) -> Rows:
+    """The rows of arrays that are already loaded, by path."""
+
+    def run(array: Array, start: int, stop: int) -> np.ndarray:
+        return values[array.path][:, start:stop] if array.axis else values[array.path][start:stop]
+
+    def fetch(columns: Sequence[Column], start: int, stop: int) -> Callable[[], list[np.ndarray]]:
+        return lambda: [column.take(run(column.array, start, stop)) for column in columns]
+
+    return Rows(table, lambda: nullcontext(fetch), min(array.length for array in table.arrays))
 
 
 @dataclass(frozen=True)

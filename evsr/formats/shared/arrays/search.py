@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from posixpath import basename, dirname, join
+from posixpath import basename, commonprefix, dirname, join
 
 import numpy as np
 
@@ -52,9 +52,19 @@ def _group_tables(arrays: Iterable[Array], options: ReadOptions) -> list[Table]:
             continue
         longest = max(column.array.length for column in columns)
         columns = [column for column in columns if column.array.length == longest]
-        if 4 <= len(columns) <= _MOST_COLUMNS and (named or options.stream or options.columns):
+        if len(unprefixed := _without_prefix(columns)) == 4:
+            tables.append(Table(path, unprefixed))
+        elif 4 <= len(columns) <= _MOST_COLUMNS and (named or options.stream or options.columns):
             tables.append(Table(path, tuple(columns)))
     return tables
+
+
+def _without_prefix(columns: Sequence[Column]) -> tuple[Column, ...]:
+    """Those of t, x, y and p that are named after a prefix that all the columns share, such as `left_`."""
+    start = commonprefix([column.name for column in columns]).rfind("_") + 1
+    renamed = [replace(column, name=column.name[start:]) for column in columns]
+    named = positions_of([column.name for column in renamed])
+    return tuple(renamed[named[role]] for role in "txyp" if role in named)
 
 
 def _named_tables(arrays: Mapping[str, Array], names: tuple[str, ...]) -> list[Table]:

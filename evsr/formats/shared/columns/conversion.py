@@ -1,5 +1,6 @@
 """Columns of any numeric type to events, exactly. A value that would change is a fault, not a cast."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -13,6 +14,8 @@ POWERS = {"s": 6, "ms": 3, "us": 0, "ns": -3}
 
 WRAPPED = tuple((1 << bits) - 1 for bits in (8, 16, 32, 64))
 """What -1 becomes when stored unsigned."""
+
+ROUNDING_ADVICE = "--round-coordinates moves undistorted events to the nearest pixel"
 
 _MAX_COORDINATE = 0xFFFF
 
@@ -28,6 +31,8 @@ class Layout:
     """The polarities that mean OFF, the likeliest first."""
     assumed_unit: str | None = None
     """The unit again, if nothing states it."""
+    rounds: bool = False
+    """Whether fractional coordinates go to the nearest pixel."""
 
     @property
     def spelled(self) -> str:
@@ -54,6 +59,8 @@ def convert(layout: Layout, columns: Sequence[np.ndarray], offset_us: int = 0) -
     """Convert columns that are in t, x, y, p order."""
     with np.errstate(invalid="ignore", over="ignore"):
         t, x, y, p = map(_plain, columns)
+        if layout.rounds:
+            x, y = (np.rint(values) if values.dtype.kind == "f" else values for values in (x, y))
         on, bad_p, off = _polarities(p, layout.off)
         results = _times(t, layout, offset_us), _coordinates(x), _coordinates(y), (on, bad_p)
         events = Events(*(values for values, _ in results))
@@ -89,7 +96,12 @@ def complaint(layout: Layout, role: int, value: str) -> str:
         if value.lstrip("-").rstrip("0").rstrip(".") in ("", "1") and len(layout.off) == 1:
             return f"p is {value}, but OFF is {layout.off[0]} in other rows, and 0 and -1 cannot both be OFF"
         return f"p is {value}, not 1 for ON or {layout.written_off} for OFF; check --columns"
-    return f"{'xy'[role - 1]} is {value}, not a whole number from 0 to {_MAX_COORDINATE:,}; check --columns"
+    start = f"{'xy'[role - 1]} is {value}"
+    if re.fullmatch(r"-?\d{0,5}[.,]\d*[1-9]\d*(e[-+]?\d+)?", value, re.IGNORECASE):
+        if layout.rounds:
+            return f"{start}, which is off the sensor"
+        return f"{start}, not a whole number; {ROUNDING_ADVICE}"
+    return f"{start}, not a whole number from 0 to {_MAX_COORDINATE:,}; check --columns"
 
 
 def _plain(column: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 from evsr.errors import DataError, NotARecordingError
 from evsr.events import MAX_SIDE
 from evsr.formats.base import ReadOptions, Source
-from evsr.formats.shared.columns.conversion import POWERS, WRAPPED, Layout
+from evsr.formats.shared.columns.conversion import POWERS, ROUNDING_ADVICE, WRAPPED, Layout
 from evsr.formats.shared.columns.names import ROLES, UNIT_NAMES, Choice, choice_of, positions_of, unit_of
 
 _FEW = 100
@@ -50,7 +50,7 @@ def decide(source: Source, options: ReadOptions, clues: Clues) -> Layout:
     order = _chosen_order(source, choice_of(options.columns), clues.names)
     if order is None:
         known = dict(zip("t", clues.units, strict=False)) | positions_of(clues.names)
-        order = _order_by_values(source, known, clues.names, sample, options.sensor)
+        order = _order_by_values(source, known, clues.names, sample, options)
         is_standard = order == (0, 1, 2, 3) and 0 in clues.units and not any(clues.names)
         if len(known) < len(ROLES) and not is_standard:
             assumed.append(f"the columns as {','.join(_spelled(order, len(sample)))} (--columns)")
@@ -66,7 +66,7 @@ def decide(source: Source, options: ReadOptions, clues: Clues) -> Layout:
     )
     if assumed and len(t):
         source.notice(f"going by the values, took {' and '.join(assumed)}")
-    return Layout(order, unit, whole, _off_values(p), None if is_stated else unit)
+    return Layout(order, unit, whole, _off_values(p), None if is_stated else unit, options.round_coordinates)
 
 
 def _refuse_lost_precision(source: Source, t: np.ndarray, precision: float, unit: str | None) -> None:
@@ -106,7 +106,7 @@ def _order_by_values(
     known: Mapping[str, int],
     names: Sequence[str],
     sample: Sequence[np.ndarray],
-    sensor: tuple[int, int] | None,
+    options: ReadOptions,
 ) -> tuple[int, ...]:
     missing = [role for role in ROLES if role not in known]
     free = [at for at, column in enumerate(sample) if at not in known.values() and _is_numeric(column)]
@@ -123,8 +123,12 @@ def _order_by_values(
         orders = [order for order in orders if order[1] < order[2]]
     if not missing or not len(sample[0]):
         return orders[0]
-    orders = _plausible(orders, sample)
-    if sensor is not None:
+    whole, rounded = (_plausible(orders, sample, rounds) for rounds in (False, True))
+    kind = _kind_of_failure(names, known, [sample[at] for at in free])
+    if rounded and not whole and not options.round_coordinates and kind is DataError:
+        raise source.error(f"its x and y seem to have fractions; {ROUNDING_ADVICE}")
+    orders = whole or (rounded if options.round_coordinates else [])
+    if (sensor := options.sensor) is not None:
         orders = _narrowed(orders, lambda o: max(np.nanmax(sample[at]) for at in o[1:3]) < max(sensor))
     orders = _narrowed(orders, lambda o: _spelled(o, len(sample)).replace("_", "") in _COMMON_ORDERS)
     if len(orders) == 1:
@@ -133,7 +137,7 @@ def _order_by_values(
         raise source.error(
             "the values fit no order of a time, two pixel coordinates and a polarity; "
             "give --columns, such as t,x,y,p, to have the first bad one named",
-            _kind_of_failure(names, known, [sample[at] for at in free]),
+            kind,
         )
     readings = " or ".join(",".join(_spelled(order, len(sample))) for order in orders[:4])
     raise source.error(f"the columns could be {readings}; say which with --columns")
@@ -155,7 +159,8 @@ def _kind_of_failure(
     )
 
 
-def _pixel_share(column: np.ndarray) -> float:
+def _pixel_share(column: np.ndarray, rounds: bool = False) -> float:
+    column = np.rint(column) if rounds else column
     return np.count_nonzero((column >= 0) & (column < MAX_SIDE) & (column == np.floor(column))) / (
         len(column) or 1
     )
@@ -175,9 +180,11 @@ def _narrowed(
     return [order for order in orders if test(order)] or orders
 
 
-def _plausible(orders: list[tuple[int, ...]], sample: Sequence[np.ndarray]) -> list[tuple[int, ...]]:
+def _plausible(
+    orders: list[tuple[int, ...]], sample: Sequence[np.ndarray], rounds: bool
+) -> list[tuple[int, ...]]:
     """The orders that most rows fit. A few bad or late rows must not change the answer."""
-    pixel, polarity = list(map(_pixel_share, sample)), list(map(_polarity_share, sample))
+    pixel, polarity = [_pixel_share(column, rounds) for column in sample], list(map(_polarity_share, sample))
     rising = [np.count_nonzero(c[1:] < c[:-1]) <= len(c) // 10 for c in sample]
     fit = {order: min(pixel[order[1]], pixel[order[2]], polarity[order[3]]) for order in orders}
     return (

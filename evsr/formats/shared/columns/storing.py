@@ -31,6 +31,12 @@ def widened(columns: Columns, events: Events, target: Target) -> Columns:
     return replace(columns, dtypes=tuple(dtypes))
 
 
+def tell_of_widening(wanted: Columns, columns: Columns, target: Target) -> None:
+    changes = zip(wanted.order, wanted.dtypes, columns.dtypes, strict=True)
+    if wider := [f"{role} as {np.dtype(new)}" for role, old, new in changes if old != new]:
+        target.notice(f"wrote {', '.join(wider)}, as the input's type cannot hold the events")
+
+
 def _holds(events: Events, columns: Columns, role: str, dtype: str) -> bool:
     if role == "p":
         return True
