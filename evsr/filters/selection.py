@@ -8,7 +8,7 @@ from evsr.filters.removal import filtered
 from evsr.sides.mapping import AxisMap, PixelMap
 
 
-def crop(stream: Stream, x: int, y: int, width: int, height: int) -> Stream:
+def crop(stream: Stream, x: int, y: int, width: int, height: int, *, quietly: bool = False) -> Stream:
     """Keep the rectangle whose top left pixel is (`x`, `y`). It becomes the sensor, with that pixel at 0."""
     region = f"{width}x{height}+{x}+{y}"
     if not (min(x, y) >= 0 and min(width, height) >= 1 and all(n % 1 == 0 for n in (x, y, width, height))):
@@ -27,6 +27,8 @@ def crop(stream: Stream, x: int, y: int, width: int, height: int) -> Stream:
 
     step = {"step": "crop", "x": x, "y": y, "width": width, "height": height}
     mapping = PixelMap(AxisMap(1, -x), AxisMap(1, -y))
+    if quietly:
+        return stream.derive(lambda: map(keep, stream), step, size=(width, height), mapping=mapping)
     return filtered(
         stream, step, lambda: keep, lambda: f"outside the crop {region}", (width, height), mapping
     )

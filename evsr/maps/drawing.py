@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from PIL import Image
 
 from evsr.errors import notice
 from evsr.maps.counting import CountMap, CountMaps
 from evsr.pictures import style
 from evsr.pictures.output import Destination, picture_kind, save
+from evsr.pictures.page import Page
 from evsr.pictures.sheet import MAX_PANELS, Sheet
 from evsr.pictures.timeline import times
 
@@ -21,7 +21,7 @@ def draw_count_maps(maps: CountMaps, path: Destination) -> None:
     """Draw a PNG from one pass: a lone map as an OFF and an ON panel, or a grid of evenly spaced windows."""
     picture_kind(path)
 
-    def images() -> Iterator[Image.Image]:
+    def images() -> Iterator[Page]:
         yield _draw(_spaced(maps), f"{maps.width}×{maps.height}", maps.stream.absolute_time)
 
     save(images(), path)
@@ -52,7 +52,7 @@ def _pooled(each: CountMap, pool: int) -> CountMap:
     return replace(each, counts=counts)
 
 
-def _draw(maps: list[CountMap], size: str, absolute_time: bool) -> Image.Image:
+def _draw(maps: list[CountMap], size: str, absolute_time: bool) -> Page:
     zero_us = 0 if absolute_time else maps[0].start_us
     span_us = maps[-1].stop_us - zero_us
     panels = [each.counts for each in maps]
@@ -64,4 +64,4 @@ def _draw(maps: list[CountMap], size: str, absolute_time: bool) -> Image.Image:
     full = style.full_count(np.concatenate([counts[counts > 0] for counts in panels]), _FULL_PERCENTILE)
     captions = [(title, f"{counts.sum():,} counts") for title, counts in zip(titles, panels, strict=True)]
     sheet = Sheet([(counts.shape[2], counts.shape[1]) for counts in panels])
-    return sheet.draw([style.colour(c, full) for c in panels], captions, f"{size}, full colour at {full:,}")
+    return sheet.page([style.colour(c, full) for c in panels], captions, f"{size}, full colour at {full:,}")

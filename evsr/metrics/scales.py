@@ -32,3 +32,13 @@ def check_same_scale(truth: Stream, candidate: Stream) -> None:
         )
     if np.abs(ours - theirs).max() > _ROUNDING_PIXELS:
         notice(f"{sizes}; compared them from the top left corner")
+
+
+def scaled_region(
+    region: tuple[int, int, int, int], first: Stream, other: Stream
+) -> tuple[int, int, int, int]:
+    """The pixels of `other` that cover a region of `first`, where both sensors see the same field."""
+    x, y, width, height = region
+    left, right = x * other.width // first.width, -(-(x + width) * other.width // first.width)
+    top, bottom = y * other.height // first.height, -(-(y + height) * other.height // first.height)
+    return left, top, right - left, bottom - top

@@ -4,12 +4,12 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
-from PIL import Image
 
 from evsr.events import Events
 from evsr.pictures import style
+from evsr.pictures.page import Page
 from evsr.pictures.sheet import Sheet, Size
-from evsr.pictures.timeline import Timeline, times
+from evsr.pictures.timeline import Timeline
 
 _FULL_PERCENTILE = 90
 
@@ -17,12 +17,12 @@ Exposure = tuple[np.ndarray, int]
 """A `(2, height, width)` count map and its number of events."""
 
 
-def still(timeline: Timeline, window_us: int) -> Image.Image:
+def still(timeline: Timeline, window_us: int) -> Page:
     camera = _Camera(timeline, window_us)
     return camera.draw(camera.key_us, camera.key)
 
 
-def animation(timeline: Timeline, window_us: int, starts_us: Sequence[int]) -> Iterator[Image.Image]:
+def animation(timeline: Timeline, window_us: int, starts_us: Sequence[int]) -> Iterator[Page]:
     camera = _Camera(timeline, window_us)
     return map(camera.draw, starts_us, camera.expose(starts_us))
 
@@ -31,8 +31,11 @@ class _Camera:
     """Each recording's colour scale is set once, on a busy window, so that animations do not flicker."""
 
     def __init__(self, timeline: Timeline, window_us: int) -> None:
-        self._timeline, self._window_us = timeline, min(window_us, timeline.span_us)
-        self._sheet = Sheet([(track.stream.width, track.stream.height) for track in timeline.tracks])
+        self._timeline = timeline
+        self._window_us = window_us if timeline.absolute_time else min(window_us, timeline.span_us)
+        self._sheet = Sheet(
+            [(track.stream.width, track.stream.height) for track in timeline.tracks], timeline.columns
+        )
         self.key_us = timeline.lively_us(window_us)
         (self.key,) = self.expose([self.key_us])
         self._fulls = [style.full_count(counts, _FULL_PERCENTILE) for counts, _ in self.key]
@@ -44,13 +47,14 @@ class _Camera:
         ]
         return zip(*each, strict=True)
 
-    def draw(self, start_us: int, shots: Sequence[Exposure]) -> Image.Image:
+    def draw(self, start_us: int, shots: Sequence[Exposure]) -> Page:
         panels, captions = [], []
         for track, (counts, events), full in zip(self._timeline.tracks, shots, self._fulls, strict=True):
             panels.append(style.colour(counts, full))
             size = f"{track.stream.width}×{track.stream.height}"
             captions.append((track.label, f"{size}, {events:,} events, full colour at {full:,}"))
-        return self._sheet.draw(panels, captions, times(start_us, self._window_us, self._timeline.span_us))
+        marks = [track.marked for track in self._timeline.tracks]
+        return self._sheet.page(panels, captions, self._timeline.caption(start_us, self._window_us), marks)
 
 
 def exposures(

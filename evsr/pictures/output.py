@@ -1,23 +1,33 @@
-"""Images to PNG, GIF and MP4 files, one frame in memory at a time."""
+"""Drawings to picture and video files, one frame in memory at a time."""
 
 import os
+import re
 import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
 
 from PIL import GifImagePlugin, Image
 
-from evsr.errors import DataError, UsageError
+from evsr.errors import DataError, UsageError, notice
 from evsr.pictures import style
+from evsr.pictures.page import Page
 from evsr.runtime.atomic import atomic
 
-Destination = str | os.PathLike[str]
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
+Destination = str | os.PathLike[str]
+Drawing: TypeAlias = "Page | Figure"
+
+STILLS = (".png", ".pdf", ".svg")
 MAX_FPS = {".gif": 50, ".mp4": 240}  # Viewers slow down a GIF whose frames are shorter than 20 ms.
 MIN_FPS = 0.1
+
+_NUMBER = re.compile(r"%(0\d)?d")
 
 
 def picture_kind(path: Destination, allowed: tuple[str, ...] = (".png",)) -> str:
@@ -28,20 +38,54 @@ def picture_kind(path: Destination, allowed: tuple[str, ...] = (".png",)) -> str
     return kind
 
 
-def save(images: Iterable[Image.Image], path: Destination, fps: float = 1) -> None:
-    """Write one image as a PNG, or several of one size as an animation.
+def is_numbered(path: Destination) -> bool:
+    """Whether this names a series of files, as `%04d.png` does for ffmpeg."""
+    return bool(_NUMBER.search(Path(path).name)) and Path(path).suffix.lower() in STILLS
+
+
+def save_numbered(drawings: Iterable[Drawing], pattern: Destination) -> None:
+    """One file for each, counted from 0."""
+
+    def path(number: int) -> Path:
+        return Path(pattern).with_name(_NUMBER.sub(lambda found: found[0] % number, Path(pattern).name))
+
+    count = 0
+    for count, drawing in enumerate(drawings, 1):
+        save([drawing], path(count - 1))
+    if path(count).exists():
+        notice(
+            f"{pattern}: wrote {count:,} frames; {path(count).name} and any later ones are not from this run"
+        )
+
+
+def save(drawings: Iterable[Drawing], path: Destination, fps: float = 1) -> None:
+    """Write one drawing as a still, or several of one size as an animation.
 
     The file is opened first: given a generator, an unwritable path fails before any drawing.
     """
     kind = Path(path).suffix.lower()
+    images = map(_image, drawings)
     with atomic(path) as partial:
         if kind == ".png":
             (image,) = images
             image.save(partial, "PNG")
+        elif kind in STILLS:
+            from evsr.pictures.figure import write_vectors
+
+            for drawing in drawings:  # A figure's settings hold only until its generator goes on.
+                write_vectors(drawing, partial, kind)
         elif kind == ".gif":
-            _write_gif(iter(images), partial, fps)
-        elif problem := _write_mp4(iter(images), partial, fps):
+            _write_gif(images, partial, fps)
+        elif problem := _write_mp4(images, partial, fps):
             raise DataError(f"{path}: ffmpeg failed: {problem}; check the folder and its space, or use .gif")
+
+
+def _image(drawing: Drawing) -> Image.Image:
+    if isinstance(drawing, Page):
+        return drawing.image()
+    from evsr.pictures.figure import to_image
+
+    return to_image(drawing)
 
 
 def _write_gif(images: Iterator[Image.Image], path: Path, fps: float) -> None:

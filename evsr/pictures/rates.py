@@ -3,27 +3,27 @@
 from collections.abc import Iterator
 
 import numpy as np
-from PIL import Image
+from matplotlib.figure import Figure
 
 from evsr.events import Stream
 from evsr.metrics.histogram import Histogram
 from evsr.metrics.rates import BIN_US, RateDifference
 from evsr.pictures import style
-from evsr.pictures.figure import ink, new_figure, to_image
-from evsr.pictures.output import Destination, picture_kind, save
+from evsr.pictures.figure import ink, new_figure
+from evsr.pictures.output import STILLS, Destination, picture_kind, save
 
 _COLUMNS = 512
 
 
 def plot_dfrf(reference: Stream, candidate: Stream, path: Destination, bin_us: int = BIN_US) -> float:
-    """Draw both rate curves and their difference as a PNG, and return the DFRF, all from one pass."""
-    picture_kind(path)
+    """Draw both rate curves and their difference, and return the DFRF, all from one pass."""
+    picture_kind(path, STILLS)
     curves = Curves()
     rates = RateDifference(bin_us, curves.add)
 
-    def images() -> Iterator[Image.Image]:
+    def images() -> Iterator[Figure]:
         percent = rates.measure(reference, candidate)
-        yield _draw(curves, rates, percent, (reference.name, candidate.name))
+        yield from _draw(curves, rates, percent, (reference.name, candidate.name))
 
     save(images(), path)
     return rates.percent() or 0.0
@@ -56,7 +56,7 @@ class Curves:
         return edges, np.array([a * r, b * c, difference])
 
 
-def _draw(curves: Curves, rates: RateDifference, percent: float, names: tuple[str, str]) -> Image.Image:
+def _draw(curves: Curves, rates: RateDifference, percent: float, names: tuple[str, str]) -> Iterator[Figure]:
     edges, (reference, candidate, difference) = curves.percent_of_mean(rates)
     unit, unit_us = style.time_unit(rates.bins * rates.bin_us)
     times = edges * (rates.bin_us / unit_us)
@@ -77,4 +77,4 @@ def _draw(curves: Curves, rates: RateDifference, percent: float, names: tuple[st
         below.stairs(difference, times, fill=True, color="0.45")
         below.set(ylabel="RMS difference (%)", ylim=(0, max(1, 1.05 * difference.max())))
         below.set_xlabel(f"time from the reference's first event ({unit})")
-        return to_image(figure)
+        yield figure

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from PIL import Image
 
 from evsr.events import Events
 from evsr.metrics.pixels import pixel_index
 from evsr.pictures import style
-from evsr.pictures.figure import ink, new_figure, to_image
+from evsr.pictures.figure import ink, new_figure
 from evsr.pictures.sheet import grid
 from evsr.pictures.survey import thinned
 from evsr.pictures.timeline import Timeline, Track
@@ -25,13 +25,14 @@ _TURN_FRAMES = 40
 _AZIMUTH, _SWING = -50, 35  # Degrees.
 
 
-def views(timeline: Timeline, window_us: int, animated: bool) -> Iterator[Image.Image]:
+def views(timeline: Timeline, window_us: int, animated: bool) -> Iterator[Figure]:
     """One picture of a busy window, or a loop in which the viewpoint swings around it."""
     window_us = min(window_us, timeline.span_us)
     start_us = timeline.lively_us(window_us)
     samples = [thinned(_clipped(track, start_us, window_us), _MOST_DOTS) for track in timeline.tracks]
-    columns, rows = grid(len(samples))
+    columns, rows = grid(len(samples), timeline.columns)
     name, unit_us = style.time_unit(timeline.span_us)
+    shown_us = timeline.clock_us + start_us
     with new_figure(columns * _PANEL[0], rows * _PANEL[1] + 20) as figure:
         figure.subplots_adjust(0, 0.02, 1 - 0.08 / columns, 1 - 0.08 / rows, 0.04, 0.1)
         panels: list[Any] = [
@@ -40,14 +41,14 @@ def views(timeline: Timeline, window_us: int, animated: bool) -> Iterator[Image.
         for axes in panels[len(samples) :]:
             axes.remove()
         for axes, track, (events, stride) in zip(panels, timeline.tracks, samples, strict=False):
-            _draw(axes, track, events, stride, unit_us)
-            axes.set(xlim=(start_us / unit_us, (start_us + window_us) / unit_us), xlabel=f"t ({name})")
+            _draw(axes, track, Events(events.t + timeline.clock_us, *events.columns[1:]), stride, unit_us)
+            axes.set(xlim=(shown_us / unit_us, (shown_us + window_us) / unit_us), xlabel=f"t ({name})")
         keys = [Line2D([], [], marker="o", linestyle="", color=ink(c)) for c in (style.ON, style.OFF)]
         figure.legend(keys, ["ON", "OFF"], loc="lower left", ncols=2, frameon=False)
         for frame in range(_TURN_FRAMES if animated else 1):
             for axes in panels:
                 axes.view_init(16, _AZIMUTH + _SWING * math.sin(2 * math.pi * frame / _TURN_FRAMES))
-            yield to_image(figure)
+            yield figure
 
 
 def _clipped(track: Track, start_us: int, window_us: int) -> Iterator[Events]:
@@ -65,7 +66,7 @@ def _draw(axes: Any, track: Track, events: Events, stride: int, unit_us: int) ->
     colours = np.divide([style.OFF, style.ON], 255)[events.p]
     area = min(12.0, 25_000 / max(len(events), 1))
     where = events.t / unit_us, events.x + 0.5, events.y + 0.5
-    axes.scatter(*where, s=area, c=colours, linewidths=0, depthshade=False)
+    axes.scatter(*where, s=area, c=colours, linewidths=0, depthshade=False, rasterized=True)
     axes.set(ylim=(0, width), zlim=(height, 0), ylabel="x", zlabel="y")
     axes.set_box_aspect((1.5, 1, min(max(height / width, 0.5), 1.5)), zoom=1.02)
     axes.locator_params(nbins=5)

@@ -2,18 +2,22 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from evsr.errors import UsageError, notice
 from evsr.events import Events, Stream
+from evsr.filters.selection import crop
+from evsr.metrics.scales import scaled_region
 from evsr.pictures import style
 from evsr.pictures.survey import Survey
 
 MAX_FRAMES = 20_000
 _FEW_FRAMES = 40
 _LONG_SILENCE_US = 1_000_000
+
+Region = tuple[int, int, int, int]
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,8 @@ class Track:
     label: str
     survey: Survey | None
     zero_us: int
+    marked: Region | None = None
+    """The region that another track shows enlarged."""
 
     def chunks(self) -> Iterator[Events]:
         return (Events(chunk.t - self.zero_us, *chunk.columns[1:]) for chunk in self.stream)
@@ -32,10 +38,17 @@ class Track:
 class Timeline:
     """Times count from the earliest event. The first recording that has events sets the defaults."""
 
-    def __init__(self, streams: Sequence[Stream], labels: Sequence[str]) -> None:
+    def __init__(self, streams: Sequence[Stream], labels: Sequence[str], zoom: Region | None = None) -> None:
+        regions = [scaled_region(zoom, streams[0], stream) for stream in streams] if zoom else []
+        details = [crop(streams[at], *region, quietly=True) for at, region in enumerate(regions)]
         surveys = [Survey.of(stream) for stream in streams]
         found = [survey for survey in surveys if survey]
-        apart = bool(found) and max(s.first_us for s in found) > min(s.last_us for s in found)
+        self.absolute_time = streams[0].absolute_time
+        apart = (
+            bool(found)
+            and not self.absolute_time
+            and max(s.first_us for s in found) > min(s.last_us for s in found)
+        )
         if apart:
             notice("the recordings share no moment, so each is drawn from its own first event")
         earliest_us = min((survey.first_us for survey in found), default=0)
@@ -45,6 +58,17 @@ class Timeline:
         ]
         self._surveys = [(track.survey, track.zero_us) for track in self.tracks if track.survey]
         self.span_us = 1 + max((survey.last_us - zero_us for survey, zero_us in self._surveys), default=0)
+        self.clock_us = earliest_us if self.absolute_time else 0
+        """What captions call time 0."""
+        self.columns = len(details) or None
+        """With a zoom, the second row of tracks shows it."""
+        for at, (region, detail) in enumerate(zip(regions, details, strict=True)):
+            whole, title = self.tracks[at], "{2}×{3} at ({0}, {1})".format(*region)
+            self.tracks[at] = replace(whole, marked=region)
+            self.tracks.append(Track(detail, title, Survey.of(detail), whole.zero_us))
+
+    def caption(self, start_us: int, window_us: int) -> str:
+        return times(self.clock_us + start_us, window_us, abs(self.clock_us) + self.span_us)
 
     def window_us(self) -> int:
         return self._surveys[0][0].window_us() if self._surveys else 1
@@ -60,7 +84,7 @@ class Timeline:
 
     def every_window(self, window_us: int) -> list[int]:
         """The starts of back-to-back windows over the whole span."""
-        starts_us = range(0, self.span_us, window_us)
+        starts_us = range(-(self.clock_us % window_us), self.span_us, window_us)
         if len(starts_us) > MAX_FRAMES:
             raise UsageError(
                 f"windows of {style.duration(window_us)} make {len(starts_us):,} frames, and the limit is "
@@ -76,6 +100,8 @@ class Timeline:
         step_us = max(
             math.ceil(window_us / overlap), window_us * math.ceil(windows / most) * (windows > most)
         )
+        if self.absolute_time:
+            stretches = [(start - (self.clock_us + start) % step_us, stop) for start, stop in stretches]
         starts_us = [
             at_us
             for start_us, stop_us in stretches
