@@ -2,30 +2,47 @@
 
 import inspect
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import update_wrapper
-from typing import Concatenate, ParamSpec, Protocol, TypeVar, cast
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, cast
 
 import numpy as np
 
 from evsr import spatial, temporal
-from evsr.choices import POLARITIES, Compression, Disorder, Polarity, TimeUnit, TrainableMethod, View
+from evsr.choices import (
+    POLARITIES,
+    Compression,
+    Disorder,
+    Motion,
+    Polarity,
+    Test,
+    TimeUnit,
+    TrainableMethod,
+    View,
+)
+from evsr.datasets import finding, splitting
+from evsr.datasets.splitting import Clip as Clip
 from evsr.errors import UsageError
 from evsr.events import CHUNK_EVENTS
 from evsr.events import Events as Events
 from evsr.events import Stream as Stream
 from evsr.filters import orientation
+from evsr.formats import table
 from evsr.formats.base import ReadOptions
+from evsr.formats.memory import InMemory
 from evsr.formats.reading import Timing, open_stream
 from evsr.formats.writing import write_stream
 from evsr.layouts import FileLayout
 from evsr.maps import counting
 from evsr.metrics.results import Comparison as Comparison
+from evsr.metrics.results import Evaluation as Evaluation
 from evsr.metrics.results import Info as Info
+from evsr.runtime.atomic import refuse_overlap
 from evsr.runtime.threads import set_threads as set_threads
 
 FileName = str | os.PathLike[str]
-StreamLike = Stream | np.ndarray | FileName
+StreamLike = Stream | np.ndarray | Mapping[str, Any] | FileName
 Region = tuple[int, int, int, int]
 
 _Options = ParamSpec("_Options")
@@ -33,7 +50,7 @@ _Result = TypeVar("_Result", covariant=True)
 
 
 def read(
-    source: FileName | np.ndarray,
+    source: FileName | InMemory,
     *,
     format: str | None = None,
     sensor: tuple[int, int] | None = None,
@@ -41,6 +58,7 @@ def read(
     stream: str | None = None,
     columns: str | None = None,
     time_unit: TimeUnit | None = None,
+    round_coordinates: bool = False,
     start_us: int | None = None,
     stop_us: int | None = None,
     absolute_time: bool = False,
@@ -57,8 +75,9 @@ def read(
     denoise_us: int | None = None,
     chunk_size: int = CHUNK_EVENTS,
 ) -> Stream:
-    """Open a file, `"-"` for stdin, or a structured or N×4 array, as a lazy stream.
+    """Open a file, `"-"` for stdin, or events in memory, as a lazy stream.
 
+    Those are a structured or N×4 array, a dict of columns, or a list or an iterator of such chunks.
     The keywords are the command line's reader options, and apply in the order listed. `sensor` is
     (width, height), `crop` is (x, y, width, height), and `polarity` is "on" or "off". `extent` is a size to
     assume only if the file stores none, as a folder run does.
@@ -70,7 +89,17 @@ def read(
     if start_us is None and cleans and not absolute_time:
         start_us = 0  # Count maps then keep the recording's grid, even if its first event is removed.
     timing = Timing(_whole_us(start_us), _whole_us(stop_us), bool(zero_time), disorder, bool(absolute_time))
-    options = ReadOptions(format, size, stream, columns, time_unit, salvage, chunk_size, extent)
+    options = ReadOptions(
+        format,
+        size,
+        stream,
+        columns,
+        time_unit,
+        salvage,
+        chunk_size,
+        extent,
+        round_coordinates=round_coordinates,
+    )
     events = open_stream(source, options, timing)
     events = orient(
         events, flip_x=flip_x, flip_y=flip_y, transpose=transpose, invert_polarity=invert_polarity
@@ -105,7 +134,9 @@ def write(
 
     `format` is a name from `evsr formats`, or a stream's `layout` to write as its input was written.
     """
-    write_stream(_stream(events), os.fspath(target), format, compression)
+    stream = _stream(events)
+    refuse_overlap(stream.report.get("inputs", ()), [target])
+    write_stream(stream, os.fspath(target), format, compression)
 
 
 def write_count_maps(maps: counting.CountMaps, target: FileName) -> None:
@@ -115,13 +146,32 @@ def write_count_maps(maps: counting.CountMaps, target: FileName) -> None:
     count_maps.write_count_maps(maps, target)
 
 
+def write_companion(
+    events: Stream, source: FileName, target: FileName, *, label_unit: TimeUnit | None = None
+) -> None:
+    """Write a file that goes with the input of `events` so that it goes with `events`.
+
+    `NAME_bbox.npy`, `NAME_labels.csv` and `calib.txt` are mapped through every step. Others are copied.
+    """
+    from evsr.datasets import annotations
+
+    refuse_overlap([source], [target])
+    annotations.carry(Path(source), Path(target), annotations.Change.of(events), label_unit)
+
+
 def _stream(events: StreamLike) -> Stream:
     return events if isinstance(events, Stream) else read(events)
 
 
-def _streams(recordings: StreamLike | Iterable[StreamLike]) -> Iterable[Stream]:
-    one = isinstance(recordings, Stream | np.ndarray | str | os.PathLike)
-    return map(_stream, [recordings] if one else recordings)  # type: ignore[arg-type]
+def _streams(recordings: StreamLike | Iterable[StreamLike]) -> Iterator[Stream]:
+    """A folder stands for its recordings, in natural order."""
+    one = isinstance(recordings, Stream | np.ndarray | Mapping | str | os.PathLike)
+    each: Any
+    for each in [recordings] if one else recordings:  # type: ignore[union-attr]
+        if isinstance(each, str | os.PathLike) and table.is_dataset(each):
+            yield from map(read, finding.find_recordings([os.fspath(each)]))
+        else:
+            yield _stream(each)
 
 
 def orient(
@@ -193,6 +243,17 @@ count_map = _for_any_recording(counting.count_map)
 downscale = _for_any_recording(spatial.downscale)
 upscale_spatial = _for_any_recording(spatial.upscale_spatial)
 upsample_temporal = _for_any_recording(temporal.upsample_temporal)
+split = _for_any_recording(splitting.split)
+
+
+def concat(recordings: StreamLike | Iterable[StreamLike], *, end_to_end: bool = False) -> Stream:
+    """Join recordings of one sensor, or a folder's, by time. At equal times the earlier input comes first.
+
+    With `end_to_end`, each is moved to begin 1 µs after the one before it instead.
+    """
+    from evsr.datasets import joining
+
+    return joining.concat(list(_streams(recordings)), end_to_end)
 
 
 def info(events: StreamLike) -> Info:
@@ -225,6 +286,36 @@ def compare(truth: StreamLike, candidate: StreamLike) -> Comparison:
     return comparison.compare(_stream(truth), _stream(candidate))
 
 
+def find_pairs(first: FileName, second: FileName) -> dict[str, tuple[str, str]]:
+    """For `compare` and `dfrf`: two folders' recordings, by their common path without the extension."""
+    return finding.find_pairs(os.fspath(first), os.fspath(second))
+
+
+def evaluate(
+    recordings: StreamLike | Iterable[StreamLike],
+    *,
+    tests: Sequence[Test] = (),
+    methods: Sequence[str] = (),
+    models: Sequence[FileName] = (),
+    motion: Motion | None = None,
+    seed: int = 0,
+) -> dict[str, Evaluation]:
+    """Return what `evsr evaluate --json` prints: by test, each method's scores beside the baseline's.
+
+    By default the default methods take all tests. `motion` is that of the temporal methods.
+    """
+    from evsr.datasets.evaluation import Trials
+
+    trials = Trials(_several(tests), _several(methods), _several(models), motion, seed)
+    for stream in _streams(recordings):
+        trials.add(stream)
+    return trials.results()
+
+
+def _several(names: Any) -> Sequence[Any]:
+    return [names] if isinstance(names, str | os.PathLike) else names
+
+
 def train(
     recordings: StreamLike | Iterable[StreamLike],
     target: FileName,
@@ -247,10 +338,14 @@ def render(
     window_us: int | None = None,
     labels: Sequence[str] | None = None,
     fps: float = 25,
+    zoom: Region | None = None,
 ) -> None:
-    """Draw one recording, or several side by side, as a .png, .gif or .mp4. `view` may also be "xyt"."""
+    """Draw one recording, or several side by side, as a .png, .pdf, .svg, .gif or .mp4, or as `%04d.png`.
+
+    `view` may also be "xyt". `zoom` is (x, y, width, height) in the first one's pixels.
+    """
     from evsr.pictures import render as pictures
 
     pictures.render(
-        list(_streams(recordings)), target, view=view, window_us=window_us, labels=labels, fps=fps
+        list(_streams(recordings)), target, view=view, window_us=window_us, labels=labels, fps=fps, zoom=zoom
     )

@@ -12,6 +12,7 @@ TimeUnit = Literal["s", "ms", "us", "ns"]
 Polarity = Literal["on", "off"]
 Compression = Literal["lz4", "zstd", "none"]
 View = Literal["frames", "xyt"]
+Test = Literal["restore", "finer", "refill"]
 
 MAP_METHODS: tuple[MapMethodName, ...] = get_args(MapMethodName)
 METHODS: tuple[SpatialMethod, ...] = get_args(SpatialMethod)
@@ -23,3 +24,5 @@ TIME_UNITS: tuple[TimeUnit, ...] = get_args(TimeUnit)
 POLARITIES: tuple[Polarity, ...] = get_args(Polarity)
 COMPRESSIONS: tuple[Compression, ...] = get_args(Compression)
 VIEWS: tuple[View, ...] = get_args(View)
+TESTS: tuple[Test, ...] = get_args(Test)
+EVALUATED_METHODS: tuple[str, ...] = tuple(dict.fromkeys((*METHODS, *PROCESSES, "copy")))

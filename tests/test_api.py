@@ -112,3 +112,11 @@ def test_events_may_be_given_by_the_name_that_the_signature_shows(name):
     function, array = getattr(evsr, name), random_events(10)
     assert next(iter(inspect.signature(function).parameters)) == "events"
     assert function(events=array).steps == function(array).steps
+
+
+def test_columns_and_chunks_go_in_too():
+    array = random_events(500)
+    columns = evsr.read(array).to_columns()
+    assert np.array_equal(evsr.read(columns), array)
+    assert np.array_equal(evsr.read(iter(np.array_split(array, 7)), sensor=SIZE), array)
+    assert len(evsr.concat(columns).to_array()) == evsr.info(columns)["events"] == 500

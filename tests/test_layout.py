@@ -12,10 +12,10 @@ ROOT = Path(__file__).parents[1]
 LAYERS = [
     "__main__",
     "cli",
-    "jobs",
+    "jobs transforms",
     "__init__",
     "api",
-    "training maps",
+    "training maps datasets",
     "spatial temporal pictures",
     "filters",
     "formats metrics models",

@@ -1,4 +1,4 @@
-"""The two kinds of command: one that reads recordings, and one that writes an output for each of them."""
+"""The kinds of command: they read recordings, and perhaps write an output for each, or one for all."""
 
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Concatenate
@@ -53,7 +53,7 @@ class Writer(_Sectioned):
     `function` fetches it only when the command runs, because `--help` must not load numpy.
     """
 
-    sections = (
+    sections: tuple[tuple[str, Sequence[click.Option]], ...] = (
         ("Writing", shared.WRITING),
         *Reader.sections,
         ("Several inputs, or a folder", shared.DATASETS),
@@ -75,23 +75,40 @@ class Writer(_Sectioned):
     def invoke(self, ctx: click.Context) -> None:
         from evsr.cli.running import run_job
 
-        values, options = ctx.params, _take(ctx, self.own)
+        values = ctx.params
+        execution = Execution(
+            values["resume"], values["jobs"], values["threads"], values["scheduler"], values["companions"]
+        )
+        ctx.exit(0 if run_job(self._job(ctx), values["inputs"], values["metrics"], execution) else 1)
+
+    def _job(self, ctx: click.Context) -> Job:
+        values, options, reading = ctx.params, _take(ctx, self.own), _take(ctx, shared.READING)
+        options |= {name: reading.pop(name) for name in self.output.takes_over if name in reading}
         side_files = {name: options.pop(name) for name in self.output.side_files if name in options}
-        job = Job(
+        return Job(
             command=str(self.name),
             function=self.function(),
             options=options,
             output=self.output,
             source=values["inputs"][0],
-            reading=_take(ctx, shared.READING),
+            reading=reading,
             target=values["output"],
             format=values["to"],
             compression=values["compression"],
             side_files=side_files,
             measure=values["metrics"] is not None,
         )
-        execution = Execution(values["resume"], values["jobs"], values["threads"], values["scheduler"])
-        ctx.exit(0 if run_job(job, values["inputs"], values["metrics"], execution) else 1)
+
+
+class Joiner(Writer):
+    """A command whose function makes one output of all its inputs."""
+
+    sections = Writer.sections[:-1]
+
+    def invoke(self, ctx: click.Context) -> None:
+        from evsr.cli.running import run_joined
+
+        run_joined(self._job(ctx), ctx.params["inputs"], ctx.params["metrics"])
 
 
 def _take(ctx: click.Context, options: Sequence[click.Option]) -> Any:

@@ -23,7 +23,7 @@ def info(context: click.Context, inputs: tuple[str, ...], as_json: bool, reading
     """
     from evsr import api
     from evsr.cli.inputs import read_all
-    from evsr.jobs.plan import find_files
+    from evsr.datasets.finding import find_files, none_found
 
     shown = failed = skipped = 0
     for name, _ in find_files(inputs):
@@ -43,7 +43,7 @@ def info(context: click.Context, inputs: tuple[str, ...], as_json: bool, reading
     if skipped:
         notice(f"{skipped:,} skipped as not recordings")
     if not shown and not failed:
-        raise DataError(f"{inputs[0]}: found no recordings; check the path, or name their format with --from")
+        raise none_found(inputs[0])
     context.exit(int(failed > 0))
 
 

@@ -1,14 +1,16 @@
 """Opening the inputs of commands that read several recordings."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 from evsr import api
 from evsr.cli.progress import watched
+from evsr.datasets.finding import find_files
 from evsr.errors import NotARecordingError, UsageError, notice
 from evsr.events import Stream
-from evsr.jobs.plan import find_files
+from evsr.jobs.notices import counted_notices
 from evsr.jobs.reading import Reading
-from evsr.metrics.scales import at_other_scales
+from evsr.metrics.scales import at_other_scales, scaled_region
 
 
 def _sizes_are_known_or_far_apart(first: Stream, other: Stream) -> bool:
@@ -25,25 +27,29 @@ def read_all(
 
     A crop is in the first one's pixels. It is scaled to each other one that is `rescaled` from the first.
     """
-    if names.count("-") > 1:
-        raise UsageError("only one input can be '-'; save the others to files")
+    _one_pipe(names)
     whole = reading.copy()
     region, polarity = whole.pop("crop", None), whole.pop("polarity", None)
     hot_pixels, denoise_us = whole.pop("drop_hot_pixels", False), whole.pop("denoise_us", None)
     sources = [api.read(name, **whole) for name in names]
     streams = []
     for source in sources:
-        own = _scaled(region, sources[0], source) if region and rescaled(sources[0], source) else region
+        own = scaled_region(region, sources[0], source) if region and rescaled(sources[0], source) else region
         streams.append(api.cleaned(source, own, polarity, hot_pixels, denoise_us))
     return [watched(streams[0]), *streams[1:]]
 
 
-def _scaled(region: api.Region, first: Stream, other: Stream) -> api.Region:
-    """The pixels of `other` that cover a region of `first`, where both sensors see the same field."""
-    x, y, width, height = region
-    left, right = x * other.width // first.width, -(-(x + width) * other.width // first.width)
-    top, bottom = y * other.height // first.height, -(-(y + height) * other.height // first.height)
-    return left, top, right - left, bottom - top
+@contextmanager
+def read_many(names: Sequence[str], reading: Reading) -> Iterator[list[Stream]]:
+    """Open recordings for the block. What many of them have to say in it is told afterwards, and counted."""
+    _one_pipe(names)
+    with counted_notices():
+        yield [api.read(name, **reading) for name in names]
+
+
+def _one_pipe(names: Sequence[str]) -> None:
+    if names.count("-") > 1:
+        raise UsageError("only one input can be '-'; save the others to files")
 
 
 def read_each(inputs: tuple[str, ...], reading: Reading) -> Iterator[Stream]:

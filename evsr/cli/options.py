@@ -26,6 +26,7 @@ def _set_threads(_: click.Context, __: click.Parameter, count: int | None) -> in
 READING = [
     Option(["--from", "format"], metavar="FORMAT", help="The input's format, if content cannot tell."),
     Option(["--sensor"], type=SIZE, help="The input's size, where the file has none or a wrong one."),
+    _flag("--round-coordinates", "Round fractional x and y to the nearest pixel."),
     Option(["--start", "start_us"], type=TIME, help="Begin this long after the first event."),
     Option(["--stop", "stop_us"], type=TIME, help="End just before this long after the first event."),
     _flag("--absolute-time", "Count --start, --stop and window grids from the clock's own zero."),
@@ -66,7 +67,11 @@ WRITING = [
     Option(
         ["--to"], metavar="FORMAT", help="The output's format, if not its extension's; see 'evsr formats'."
     ),
-    Option(["--compression"], type=choice(COMPRESSIONS), help="For AEDAT 4. Default: lz4."),
+    Option(
+        ["--compression"],
+        type=choice(COMPRESSIONS),
+        help="For AEDAT 4 (default: lz4), .bag and .mcap (default: none).",
+    ),
     Option(["--metrics"], type=PATH, help="Write counts, parameters and time as JSON, one line per input."),
 ]
 DATASETS = [
@@ -79,6 +84,7 @@ DATASETS = [
     Option(
         ["--resume/--no-resume"], default=True, help="Keep outputs finished with the same options (default)."
     ),
+    _flag("--companions", "Map boxes, calib.txt and label times to the output folder, and copy other files."),
     Option(["--scheduler"], metavar="ADDRESS", help="Run on this Dask cluster."),
 ]
 

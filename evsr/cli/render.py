@@ -4,7 +4,7 @@ from click import Option
 from evsr.choices import VIEWS, View
 from evsr.cli import options
 from evsr.cli.command import Reader
-from evsr.cli.values import DURATION, choice
+from evsr.cli.values import DURATION, REGION, choice
 from evsr.jobs.reading import Reading
 
 
@@ -12,7 +12,9 @@ from evsr.jobs.reading import Reading
     cls=Reader,
     params=[
         options.INPUTS,
-        options.output("A .png picture, or an animated .gif or .mp4."),
+        options.output(
+            "A .png, .pdf or .svg; an animated .gif or .mp4; or numbered frames, such as %04d.png."
+        ),
         Option(
             ["--view"],
             type=choice(VIEWS),
@@ -29,6 +31,7 @@ from evsr.jobs.reading import Reading
             metavar="N",
             help="Frames per second of an animation. Default: 25.",
         ),
+        Option(["--zoom"], type=REGION, help="Mark this region, and show it enlarged in a second row."),
         Option(
             ["--label", "labels"], multiple=True, help="A title, once per input. Default: the file names."
         ),
@@ -40,12 +43,14 @@ def render(
     view: View,
     window_us: int | None,
     fps: float,
+    zoom: tuple[int, int, int, int] | None,
     labels: tuple[str, ...],
     reading: Reading,
 ) -> None:
     """Draw recordings as a picture or an animation.
 
-    Several are shown side by side, at the same size and times. --crop is in the first one's pixels.
+    Several are shown side by side, at the same size and times.
+    --crop and --zoom are in the first one's pixels.
 
     \b
     Example:
@@ -57,5 +62,11 @@ def render(
 
     refuse_overlap(inputs, [output])
     api.render(
-        read_all(inputs, reading), output, view=view, window_us=window_us, labels=labels or None, fps=fps
+        read_all(inputs, reading),
+        output,
+        view=view,
+        window_us=window_us,
+        labels=labels or None,
+        fps=fps,
+        zoom=zoom,
     )

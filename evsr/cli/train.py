@@ -32,7 +32,7 @@ def train(
     """
     from evsr import api
     from evsr.cli.inputs import read_each
-    from evsr.jobs.plan import find_files
+    from evsr.datasets.finding import find_files
     from evsr.runtime.atomic import refuse_overlap
 
     if output in ("", "-"):

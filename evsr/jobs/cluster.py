@@ -88,11 +88,12 @@ def _lost(address: str) -> DataError:
 
 
 def _absolute(job: Job) -> Job:
-    model = job.options.get("model")
+    files = {name: os.path.abspath(job.options[name]) for name in ("model", "labels") if name in job.options}
     return replace(
         job,
         source=os.path.abspath(job.source),
         target=os.path.abspath(job.target),
-        options={**job.options, "model": os.path.abspath(model)} if model else job.options,
+        options=job.options | files,
+        folder=job.folder and os.path.abspath(job.folder),
         claim_in=job.claim_in and os.path.abspath(job.claim_in),
     )

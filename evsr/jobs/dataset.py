@@ -1,28 +1,27 @@
 """A whole data set: every recording tried, finished ones kept, and each failure named."""
 
-import re
-from collections import Counter
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
 from evsr.errors import log, notice
-from evsr.jobs import sizes, workers
+from evsr.jobs import companions, sizes, workers
 from evsr.jobs.job import Execution, Job
 from evsr.jobs.journal import recipe_of
+from evsr.jobs.notices import Notices
 from evsr.jobs.plan import Plan
 from evsr.jobs.reading import Size
 from evsr.jobs.single import run
 from evsr.runtime.atomic import sweeping
 from evsr.runtime.threads import cores
 
-_REPEATS_SHOWN = 3
-
 
 def run_dataset(plan: Plan, execution: Execution, advance: Callable[[int], object]) -> list[dict[str, Any]]:
     """Return each recording's metrics, or its `input` and `error`, in the plan's order."""
-    journal, notices = plan.journal, _Notices()
+    journal, notices = plan.journal, Notices()
+    if execution.companions:
+        companions.check(plan)
     journal.open()
     recipes = {job.source: recipe_of(job) for job in plan.jobs}
     with _runner(execution) as runner:
@@ -49,13 +48,20 @@ def run_dataset(plan: Plan, execution: Execution, advance: Callable[[int], objec
                     log.error(outcome.error)
                     rows[job.source] = {"input": job.source, "error": outcome.error}
                 advance(1)
-    notices.finish()
+    notices.finish(" (--metrics lists each)")
     failed = sum("error" in row for row in rows.values())
     others = sorted(name for name in plan.found if name not in rows)
     summary = f"{len(rows) - failed - kept:,} written, {kept:,} already done, {failed:,} failed"
+    if jobs and jobs[0].output.in_parts:
+        clips = sum(len(row.get("clips", ())) for row in rows.values())
+        summary += f" ({clips:,} clip{'s' * (clips != 1)} in all)"
+    ordered = [rows[job.source] for job in jobs if job.source in rows]
+    if execution.companions and rows:
+        notice(summary)
+        return ordered + companions.carry(plan, others, rows)
     examples = f" ({', '.join(others[:3])}{', ...' * (len(others) > 3)})" if others else ""
     notice(f"{summary}, {len(others):,} skipped as not recordings{examples}")
-    return [rows[job.source] for job in jobs if job.source in rows]
+    return ordered
 
 
 def _sized(
@@ -75,22 +81,3 @@ def _runner(execution: Execution) -> AbstractContextManager[workers.Runner]:
     from evsr.jobs.cluster import on_cluster
 
     return on_cluster(execution.scheduler, execution.threads or 1)
-
-
-class _Notices:
-    """Ten thousand files that each say the same would bury the failures, so repeats are counted instead."""
-
-    def __init__(self) -> None:
-        self._kinds: Counter[str] = Counter()
-
-    def tell(self, lines: list[str]) -> None:
-        for line in lines:
-            kind = re.sub(r"\d[\d,.]*", "N", line.partition(": ")[2] or line)
-            self._kinds[kind] += 1
-            if self._kinds[kind] <= _REPEATS_SHOWN:
-                notice(line)
-
-    def finish(self) -> None:
-        for kind, count in self._kinds.items():
-            if count > _REPEATS_SHOWN:
-                notice(f"{count - _REPEATS_SHOWN:,} more files: {kind} (--metrics lists each)")

@@ -12,12 +12,13 @@ from evsr.choices import Compression
 from evsr.jobs.reading import Reading, Size
 
 if TYPE_CHECKING:
+    from evsr.datasets.splitting import Clips
     from evsr.events import Stream
     from evsr.jobs.meter import Meter
     from evsr.layouts import FileLayout
     from evsr.maps.counting import CountMaps
 
-Result = TypeVar("Result", "Stream", "CountMaps")
+Result = TypeVar("Result", "Stream", "CountMaps", "Clips")
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,10 @@ class Job:
     """What the input's header says, if it was read to choose the output's layout."""
     remark: str | None = None
     """A notice to give once the output is written."""
+    folder: str | None = None
+    """The output folder, if there is one."""
+    earlier_parts: tuple[str, ...] = ()
+    """What the last run made for a target that stands for several files, counted from that folder."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,8 @@ class Execution:
     processes: int | None
     threads: int | None
     scheduler: str | None
+    companions: bool = False
+    """Whether the files that are not recordings are carried over too."""
 
 
 class Written(NamedTuple):
@@ -71,6 +78,15 @@ class Output(ABC, Generic[Result]):
     side_files: tuple[str, ...] = ()
     """The options that name further files to write. The function does not receive them."""
 
+    takes_over: tuple[str, ...] = ()
+    """The reading options that go to the function instead."""
+    in_parts = False
+    """Whether the target only stands for the files that are written. They always go to a folder."""
+
+    def other_inputs(self, job: Job) -> list[str]:
+        """The files besides the recording that decide the output."""
+        return [job.options["model"]] if "model" in job.options else []
+
     @abstractmethod
     def check(self, job: Job, to_folder: bool) -> None:
         """Refuse a target, format or compression that no input could make right."""
@@ -81,6 +97,10 @@ class Output(ABC, Generic[Result]):
 
     @abstractmethod
     def write(self, job: Job, result: Result, meter: Meter) -> Written: ...
+
+    def example_options(self, job: Job) -> dict[str, Any]:
+        """The options to try before the input is opened."""
+        return job.options
 
     def example_size(self, job: Job) -> tuple[int, int]:
         """A sensor on which to try the options, before the input is opened."""

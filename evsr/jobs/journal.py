@@ -4,11 +4,13 @@ import hashlib
 import json
 import os
 import sys
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NotRequired, TypedDict
 
+from evsr.formats import table
 from evsr.jobs.job import Job
 from evsr.jobs.reading import Size
 from evsr.runtime.atomic import atomic
@@ -23,6 +25,8 @@ class _Entry(TypedDict):
     output: str
     source: NotRequired[str]
     stamp: list[int]
+    part_of: NotRequired[str]
+    """For a clip, the target that stands for all of its recording's clips."""
     recipe: NotRequired[str]
     measured: NotRequired[bool]
     extent: NotRequired[Size | None]
@@ -48,6 +52,9 @@ class Journal:
                     entry = json.loads(line)
                     if entry["stamp"] == _stamp(os.path.join(folder, entry["output"])):
                         self._entries[entry["output"]] = entry
+        self._parts: dict[str, list[str]] = defaultdict(list)
+        for output, entry in self._entries.items():
+            self._parts[entry.get("part_of", "")].append(output)
 
     def open(self) -> None:
         """Make sure that lines can be added. Rewrite rarely: another run may be adding its own."""
@@ -66,6 +73,10 @@ class Journal:
         source = self._entry(output).get("source")
         return source and os.path.realpath(os.path.join(os.path.realpath(self.folder), source))
 
+    def parts_of(self, target: str) -> tuple[str, ...]:
+        """The files that were written for this target before this run, counted from the folder."""
+        return tuple(self._parts.get(_relative(target, self.folder), ()))
+
     def extents(self, recipes: Sequence[str]) -> dict[int, Size | None]:
         """By the recipe's number, what an earlier run found of the inputs that have not changed."""
         known = {entry.get("recipe"): entry.get("extent") for entry in self._entries.values()}
@@ -76,10 +87,11 @@ class Journal:
         entry = self._entry(job.target)
         same = entry.get("recipe") == recipe and (entry["measured"] or not job.measure)
         same = same and _size(entry["shared_extent"]) == job.reading.get("extent")
+        same = same and len(entry["metrics"].get("clips", ())) == len(self.parts_of(job.target))
         return entry["metrics"] if same else None
 
     def record(self, job: Job, recipe: str, extent: Size | None, metrics: dict[str, Any]) -> None:
-        entry = _claim(self.folder, job, job.target)
+        entry = _claim(self.folder, job.source, job.target, job.target)
         entry.update({"recipe": recipe, "extent": extent, "shared_extent": job.reading.get("extent")})
         _append(self.folder, {**entry, "measured": job.measure, "metrics": metrics})
 
@@ -89,21 +101,29 @@ class Journal:
 
 def claim(folder: str, job: Job, partial: Path) -> None:
     """Note that `partial` is about to become the job's output, which is ours even if the run then dies."""
-    _append(folder, _claim(folder, job, str(partial)))
+    _append(folder, _claim(folder, job.source, job.target, str(partial)))
+
+
+def note(folder: str, source: str, output: str, part_of: str | None = None) -> None:
+    """Note a finished file that has no job of its own."""
+    entry = _claim(folder, source, output, output)
+    _append(folder, entry if part_of is None else {**entry, "part_of": _relative(part_of, folder)})
 
 
 def recipe_of(job: Job) -> str:
     """A digest of all that decides the output. Take it before the job runs: the input may change."""
     reading = {name: value for name, value in job.reading.items() if name != "chunk_size"}
-    names = filter(None, (job.source, job.options.get("model")))
-    files = [(os.path.abspath(name), _stamp(name), _revision(name)) for name in names]
+    files = {
+        os.path.abspath(name): [_stamp(name), [_revision(file) for file in table.files_of(name)]]
+        for name in (job.source, *job.output.other_inputs(job))
+    }
     facts = [__version__, job.command, job.options, reading, job.format, job.compression, files]
     return hashlib.sha256(json.dumps(facts, sort_keys=True, default=repr).encode()).hexdigest()
 
 
-def _claim(folder: str, job: Job, file: str) -> _Entry:
-    source = _relative(os.path.realpath(job.source), os.path.realpath(folder))
-    return {"output": _relative(job.target, folder), "source": source, "stamp": _stamp(file)}
+def _claim(folder: str, source: str, output: str, file: str) -> _Entry:
+    source = _relative(os.path.realpath(source), os.path.realpath(folder))
+    return {"output": _relative(output, folder), "source": source, "stamp": _stamp(file)}
 
 
 def _relative(name: str, folder: str) -> str:
@@ -128,12 +148,12 @@ def _append(folder: str, entry: _Entry) -> None:
 
 def _stamp(name: str) -> list[int]:
     with suppress(OSError):
-        status = os.stat(name)
-        return [status.st_size, status.st_mtime_ns]
+        found = [file.stat() for file in table.files_of(name)]
+        return [sum(status.st_size for status in found), max((s.st_mtime_ns for s in found), default=0)]
     return []
 
 
-def _revision(name: str) -> int | None:
+def _revision(name: Path) -> int | None:
     """Changes whenever the file does. Unlike the modification time, no archive or copy can set it back."""
     with suppress(OSError):
         if sys.platform != "win32":

@@ -8,7 +8,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from os.path import splitext
 from typing import TYPE_CHECKING, Any
 
 import evsr
@@ -45,8 +44,7 @@ class SameEvents(Output["Stream"]):
         from evsr.formats import table
 
         if isinstance(job.format, str):
-            extensions = table.named(job.format).extensions
-            return _ending(job, _dotted(job.format) if _dotted(job.format) in extensions else extensions[0])
+            return _ending(job, table.ending_for(job.format))
         try:
             with collect_notices():
                 header = opened(job.source, {**job.reading, "extent": (1, 1)})
@@ -137,4 +135,7 @@ def _dotted(format: object) -> str:
 
 
 def _ending(job: Job, extension: str) -> Job:
-    return replace(job, target=splitext(job.target)[0] + extension)
+    """The target still ends as its input does."""
+    from evsr.formats import table
+
+    return replace(job, target=job.target.removesuffix(table.ending_of(job.source)) + extension)

@@ -2,43 +2,19 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from evsr.datasets.finding import find_files
 from evsr.errors import EvsrError, NotARecordingError, UsageError, collect_notices, notice
 from evsr.formats import table
-from evsr.formats.base import Source
+from evsr.formats.opening import is_recognised
 from evsr.formats.writing import is_pipe
 from evsr.jobs.job import Job
 from evsr.jobs.journal import Journal
 from evsr.jobs.reading import opened
 from evsr.runtime.atomic import refuse_overlap
-
-
-def find_files(inputs: Sequence[str], outside: str | None = None) -> Iterator[tuple[str, Path]]:
-    """Yield each file with its path below the folder it was found in. Hidden names are passed over.
-
-    Of several folders the path keeps the name, which in a data set is often the class.
-    """
-    several = sum(map(os.path.isdir, inputs)) > 1
-    for name in inputs:
-        if not os.path.isdir(name):
-            yield name, Path(Path(name).name)
-            continue
-        top = Path(os.path.abspath(name)).name if several else ""
-        visited = {os.path.realpath(outside or name), os.path.realpath(name)}
-        for folder, folders, files in os.walk(name, onerror=_raise, followlinks=True):
-            places = {child: os.path.realpath(os.path.join(folder, child)) for child in folders}
-            here = Path(folder).resolve()
-            folders[:] = [
-                child
-                for child, place in sorted(places.items())
-                if not child.startswith(".") and place not in visited and not here.is_relative_to(place)
-            ]
-            for path in sorted(Path(folder, file) for file in files if not file.startswith(".")):
-                if path.is_file() or not path.exists():
-                    yield str(path), top / path.relative_to(name)
 
 
 def check_folder(inputs: Sequence[str], folder: str) -> None:
@@ -47,12 +23,12 @@ def check_folder(inputs: Sequence[str], folder: str) -> None:
             "several inputs, or a folder, go from files to a folder; a pipe serves one recording"
         )
     like_a_file = os.path.exists(folder) or table.by_extension(folder) is not None
-    if like_a_file and not os.path.isdir(folder):
+    if like_a_file and not table.is_dataset(folder):
         raise UsageError(f"{folder}: several inputs, or a folder, go to a folder; give -o one, such as out/")
 
 
 class Plan:
-    """The jobs for some inputs. `found` holds every file that was considered, recording or not."""
+    """The jobs for some inputs. `found` gives every file, recording or not, its place among the outputs."""
 
     def __init__(self, template: Job, inputs: Sequence[str], journal: Journal, metrics: str | None) -> None:
         self.journal, self._metrics = journal, metrics
@@ -60,9 +36,14 @@ class Plan:
         self._territory = _Territory(inputs, files)
         real = set(map(os.path.realpath, files))
         # Leave out what an earlier run wrote beside its input.
-        self.found = [name for name in files if journal.source_of(name) not in real]
+        self.found = {
+            name: str(journal.folder / path)
+            for name, path in files.items()
+            if journal.source_of(name) not in real
+        }
         jobs = (
-            replace(template, source=name, target=str(journal.folder / files[name])) for name in self.found
+            replace(template, source=name, target=target, folder=journal.folder)
+            for name, target in self.found.items()
         )
         self.jobs = self.checked([job.output.in_folder(job) for job in jobs if _recognised(job)])
         if self._territory.encloses(journal.folder):
@@ -75,15 +56,21 @@ class Plan:
             replace(job, claim_in=self.journal.folder) if job.target in self._territory else job
             for job in jobs
         ]
-        jobs = [job for job in jobs if not _would_destroy(job, self.journal) or _opens(job)]
+        jobs = [replace(job, earlier_parts=self.journal.parts_of(job.target)) for job in jobs]
+        jobs = [job for job in jobs if not self.would_destroy(job.source, job.target) or _opens(job)]
         refuse_overlap([job.source for job in jobs], [*(job.target for job in jobs), self._metrics])
         for job in jobs:
-            if _would_destroy(job, self.journal):
+            if self.would_destroy(job.source, job.target):
                 raise UsageError(
                     f"{job.target}: lies among the inputs, and the result for {job.source} would replace it; "
                     "give -o another folder, or move that file"
                 )
         return jobs
+
+    def would_destroy(self, source: str, target: str) -> bool:
+        """Whether a file of the user's is in the way of what is made from `source`."""
+        ours = self.journal.source_of(target) == os.path.realpath(source)
+        return os.path.exists(target) and target in self._territory and not ours
 
 
 def _one_for_each_target(jobs: list[Job]) -> list[Job]:
@@ -104,7 +91,7 @@ class _Territory:
     """Where the user's own files are: under an input folder or beside an input, by its name or by a link."""
 
     def __init__(self, inputs: Iterable[str], files: Iterable[str]) -> None:
-        self._trees = {path for name in inputs if os.path.isdir(name) for path in _aliases(name)}
+        self._trees = {path for name in inputs if table.is_dataset(name) for path in _aliases(name)}
         self._folders = {path.parent for name in files for path in _aliases(name)}
         self._folders |= {folder.resolve() for folder in self._folders}
 
@@ -119,31 +106,16 @@ def _aliases(name: str) -> set[Path]:
     return {Path(os.path.abspath(name)), Path(os.path.realpath(name))}
 
 
-def _would_destroy(job: Job, journal: Journal) -> bool:
-    ours = job.claim_in is None or journal.source_of(job.target) == os.path.realpath(job.source)
-    return not ours and os.path.isfile(job.target)
-
-
 def _tell_of_unread(journal: Journal, read: set[str]) -> None:
     """An output folder inside an input folder is not searched, though it may hold recordings of its own."""
-    names = (name for name, _ in find_files([journal.folder]) if os.path.isfile(name))
+    names = (name for name, _ in find_files([journal.folder]) if os.path.exists(name))
     if count := sum(not journal.source_of(name) and os.path.realpath(name) not in read for name in names):
         notice(f"{journal.folder}: is the output folder, so {count:,} files already in it are not read")
 
 
-def _raise(error: OSError) -> None:
-    raise error
-
-
 def _recognised(job: Job) -> bool:
     """By signature or extension or, failing those, by opening as the format that `--from` names."""
-    try:
-        table.for_input(job.source, Source(job.source).head)
-    except NotARecordingError:
-        return "format" in job.reading and _opens(job, EvsrError)
-    except OSError:
-        pass  # Its job will fail, and say why.
-    return True
+    return is_recognised(job.source) or ("format" in job.reading and _opens(job, EvsrError))
 
 
 def _opens(job: Job, refusal: type[EvsrError] = NotARecordingError) -> bool:

@@ -22,6 +22,7 @@ class Reading(TypedDict, total=False):
     stream: str
     columns: str
     time_unit: TimeUnit
+    round_coordinates: bool
     start_us: int
     stop_us: int
     absolute_time: bool

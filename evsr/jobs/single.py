@@ -8,6 +8,7 @@ from typing import Any
 from evsr import api
 from evsr.errors import notice
 from evsr.events import MAX_TIME_US, Events, Stream
+from evsr.formats import table
 from evsr.jobs.job import Job
 from evsr.jobs.meter import Meter
 from evsr.version import __version__
@@ -16,7 +17,7 @@ from evsr.version import __version__
 def check(job: Job, to_folder: bool) -> None:
     """Refuse bad options without touching the input, by applying them to a recording of no events."""
     job.output.check(job, to_folder)
-    job.function(Stream(*job.output.example_size(job), chunks=list), **job.options)
+    job.function(Stream(*job.output.example_size(job), chunks=list), **job.output.example_options(job))
 
 
 def check_reading(job: Job) -> None:
@@ -27,8 +28,13 @@ def check_reading(job: Job) -> None:
 
 def run(job: Job, watch: Callable[[Stream], Stream] = lambda stream: stream) -> dict[str, Any]:
     """Write the job's output and return its metrics. `watch` may wrap the input, to show progress."""
+    return run_on(job, lambda: watch(api.read(job.source, **job.reading)))
+
+
+def run_on(job: Job, read: Callable[[], Stream]) -> dict[str, Any]:
+    """The same, for an input that is opened in another way."""
     began = time.perf_counter()
-    source = watch(api.read(job.source, **job.reading))
+    source = read()
     meter = Meter(rates=job.measure and job.output.changes_events)
     with job.output.hooks(job) as hooks:
         result = job.function(meter.inputs(source), **job.options, **hooks)
@@ -54,7 +60,7 @@ def run(job: Job, watch: Callable[[Stream], Stream] = lambda stream: stream) -> 
         "height_out": result.height,
         "pixel_matrix": result.pixel_map.matrix().tolist(),
         "time_map": _times(source),
-        "bytes_in": _bytes(job.source),
+        "bytes_in": _bytes(*source.report.get("inputs", [job.source])),
         "bytes_out": _bytes(job.target),
         "parameters": written.parameters,
         "steps": list(result.steps),
@@ -73,5 +79,6 @@ def _times(stream: Stream) -> dict[str, int | None] | None:
     return {name: us if abs(us) < MAX_TIME_US else None for name, us in stream.time_map()._asdict().items()}
 
 
-def _bytes(name: str) -> int | None:
-    return os.path.getsize(name) if name != "-" and os.path.isfile(name) else None
+def _bytes(*names: str) -> int | None:
+    files = [file for name in names if name != "-" for file in table.files_of(name) if file.is_file()]
+    return sum(map(os.path.getsize, files)) if files else None

@@ -6,13 +6,14 @@ Each extension has its own, because a mixed folder comes from several cameras.
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from os.path import join, splitext
+from os.path import join
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from evsr import api
 from evsr.errors import EvsrError, collect_notices, notice
 from evsr.events import Stream
+from evsr.formats import table
 from evsr.jobs.job import Job
 from evsr.jobs.outputs import in_other_format
 from evsr.jobs.reading import Size, opened
@@ -78,7 +79,7 @@ def _misfit(job: Job, layout: FileLayout, size: Size) -> str | None:
     with collect_notices():
         try:
             cropped = api.crop(nothing, *job.reading["crop"]) if "crop" in job.reading else nothing
-            result = job.function(cropped, **job.options)
+            result = job.function(cropped, **job.output.example_options(job))
         except EvsrError:
             return None  # The job will fail in the same way.
         if (result.width, result.height) == size:
@@ -96,7 +97,7 @@ def _misfit(job: Job, layout: FileLayout, size: Size) -> str | None:
 def _by_extension(jobs: Sequence[Job], found: dict[int, Size]) -> list[dict[int, Size]]:
     groups: dict[str, dict[int, Size]] = defaultdict(dict)
     for number, size in sorted(found.items()):
-        groups[splitext(jobs[number].source)[1].lower()][number] = size
+        groups[table.ending_of(jobs[number].source).lower()][number] = size
     return list(groups.values())
 
 

@@ -48,6 +48,15 @@ class PixelCounts:
             mask[hot[: _find_clusters(suspects, self.counts, self._width, self._height, hot)]] = True
         return mask
 
+    def hot_alone(self) -> np.ndarray:
+        """The same, for the pixels that are a hot cluster by themselves."""
+        mask, counts = self.hot(), self.counts.reshape(self._height, self._width)
+        for pixel in np.flatnonzero(mask):
+            y, x = divmod(pixel, self._width)
+            around = counts[max(y - 1, 0) : y + 2, max(x - 1, 0) : x + 2]
+            mask[pixel] = np.count_nonzero(HOT_RATIO * around >= counts[y, x]) == 1
+        return mask
+
     def _suspects(self, start: int) -> np.ndarray:
         """One block's busy pixels with a quiet one near on every side: few enough to do without numba."""
         pixels = start + np.flatnonzero(self.counts[start : start + _BLOCK_PIXELS] >= HOT_MIN_EVENTS)

@@ -1,5 +1,6 @@
-"""The dicts that `info` and `compare` return, which `--json` prints. docs/metrics.md defines each key."""
+"""The dicts that `info`, `compare` and `evaluate` return, which `--json` prints. The docs define each key."""
 
+from collections.abc import Iterable
 from typing import Any, NotRequired, TypedDict
 
 
@@ -41,3 +42,25 @@ class Comparison(TypedDict):
     van_rossum_error: float | None
     van_rossum_cosine: float | None
     iccv_rmse: float | None
+
+
+class Scores(TypedDict):
+    """One recording's figure for each method, or None where it is undefined."""
+
+    file: str
+    scores: dict[str, float | None]
+
+
+class Evaluation(TypedDict):
+    """The results of one test."""
+
+    metric: str
+    higher_is_better: bool
+    mean: dict[str, float | None]
+    recordings: list[Scores]
+
+
+def mean(values: Iterable[float | None]) -> float | None:
+    """Of those that are defined."""
+    defined = [value for value in values if value is not None]
+    return sum(defined) / len(defined) if defined else None

@@ -31,6 +31,15 @@ class PixelMap(NamedTuple):
         """About the sensor's top left corner."""
         return cls(AxisMap(x), AxisMap(y))
 
+    @classmethod
+    def of_matrix(cls, rows: list[list[float]]) -> PixelMap:
+        """The inverse of `matrix()`."""
+        swap = rows[0][0] == 0
+        for_x, for_y = rows[1::-1] if swap else rows[:2]
+        axes = AxisMap(for_x[0], for_x[2]), AxisMap(for_y[1], for_y[2])
+        x, y = (AxisMap(1, -0.5).then(axis).then(AxisMap(1, 0.5)) for axis in axes)
+        return cls(x, y, swap)
+
     def then(self, later: PixelMap) -> PixelMap:
         for_x, for_y = (later.y, later.x) if self.swap else (later.x, later.y)
         return PixelMap(self.x.then(for_x), self.y.then(for_y), self.swap != later.swap)

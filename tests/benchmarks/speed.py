@@ -100,7 +100,7 @@ class Bench:
     def formats(self):
         self._input("big.aedat4", 20 * MILLION)
         header("Formats", "Job", "evsr, s", "faery, s", "Ratio", "Size over faery's", "MB")
-        for format in (format for format in FORMATS if format.writes):
+        for format in (format for format in FORMATS if format.writes and format.extensions):
             ending, peer = format.extensions[0], FAERY_OPTIONS.get(format.name)
             source = "big.aedat4"
             if format.name == "nmnist":  # It holds 240 rows and 8 s at most.

@@ -68,7 +68,7 @@ def test_bad_usage_is_one_line_and_status_2(words, cause, tmp_path):
         (b"", "empty"),
         ((SAMPLES / "shapes.aedat4").read_bytes()[:50_000], "cut short"),
         (b"#!AER-DAT4.0\r\n\xff\xff\xff\x7f", "16 MiB"),
-        (bytes(range(256)), "--from"),
+        (bytes(range(256)), "AEDAT 4.0"),
     ],
     ids=["missing", "empty", "truncated", "huge header", "foreign"],
 )
