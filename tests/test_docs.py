@@ -10,6 +10,8 @@ import pytest
 from evsr.cli import evsr as group
 from tests.shell import ROOT, SAMPLES, bash, evsr
 
+RECIPE = ROOT / "docs" / "recipe.md"
+"""Its steps build on each other, so it has a test of its own."""
 PAGES = [ROOT / "README.md", SAMPLES / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
@@ -24,7 +26,7 @@ def commands(text):
 
 
 def pages_with(find):
-    return [pytest.param(found, id=page.name) for page in PAGES if (found := find(page))]
+    return [pytest.param(found, id=page.name) for page in PAGES if page != RECIPE and (found := find(page))]
 
 
 @pytest.fixture
@@ -52,6 +54,17 @@ def test_the_python_on_a_page_runs(programs, folder):
     result = subprocess.run(
         [sys.executable, "-c", "\n".join(programs)], cwd=folder, capture_output=True, text=True
     )
+    assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.parametrize("with_torch", [False, True])
+def test_the_recipe_runs_from_top_to_bottom(folder, with_torch):
+    if with_torch:
+        pytest.importorskip("torch")
+    run_all(blocks(RECIPE, "sh"), folder)
+    programs = [program for program in blocks(RECIPE, "python") if with_torch or "torch" not in program]
+    (folder / "recipe.py").write_text("\n".join(programs))
+    result = subprocess.run([sys.executable, "recipe.py"], cwd=folder, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
 
 
