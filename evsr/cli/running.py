@@ -84,7 +84,7 @@ def _from_pipe(job: Job) -> Job:
     check_folder([], job.target)
     journal = Journal(job.target)
     journal.open()
-    target = os.path.join(job.target, "clip" + table.ending_for(str(job.format or "aedat4")))
+    target = os.path.join(job.target, "clip_*" + table.ending_for(str(job.format or "aedat4")))
     return replace(job, target=target, folder=job.target, earlier_parts=journal.parts_of(target))
 
 

@@ -3,11 +3,12 @@
 import filecmp
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib import format as npy_format
 
 from evsr.choices import TimeUnit
 from evsr.datasets import labels
@@ -16,6 +17,7 @@ from evsr.events import Stream
 from evsr.runtime.atomic import atomic
 from evsr.sides.mapping import PixelMap, TimeMap
 
+_BLOCK_BOXES = 1 << 16
 _CALIBRATION_BYTES = 1 << 16
 
 
@@ -81,7 +83,7 @@ def _write_labels(source: Path, target: Path, change: Change, unit: TimeUnit | N
 def _write_boxes(source: Path, target: Path, change: Change, _: TimeUnit | None) -> bool:
     """Prophesee's: `x`, `y`, `w` and `h` from the top left corner, at time `t` or `ts`, with other fields."""
     try:
-        boxes: np.ndarray = np.lib.format.open_memmap(source, "r")
+        boxes = npy_format.open_memmap(source, "r")
     except ValueError as error:
         raise DataError(f"{source}: cannot be read as boxes ({error}); check that it is whole") from None
     names = boxes.dtype.names or ()
@@ -89,6 +91,39 @@ def _write_boxes(source: Path, target: Path, change: Change, _: TimeUnit | None)
     if time is None or boxes.ndim != 1 or not set("xywh") <= set(names):
         return False
     times = _times(source, change)
+
+    def blocks() -> Iterator[tuple[np.ndarray, dict[str, np.ndarray]]]:
+        for at in range(0, len(boxes), _BLOCK_BOXES):
+            block = np.fromfile(
+                source,
+                boxes.dtype,
+                min(_BLOCK_BOXES, len(boxes) - at),
+                offset=boxes.offset + at * boxes.itemsize,
+            )
+            yield _moved(block, time, times, change)
+
+    count, widened = 0, set[str]()
+    for kept, new in blocks():
+        count += len(kept)
+        widened |= {name for name, values in new.items() if not _holds(boxes.dtype[name], values)}
+    dtype = (
+        np.dtype([(n, "<i8" if n in widened else boxes.dtype[n]) for n in names]) if widened else boxes.dtype
+    )
+    header = {"descr": npy_format.dtype_to_descr(dtype), "fortran_order": False, "shape": (count,)}
+    with atomic(target) as partial, partial.open("wb") as file:
+        npy_format.write_array_header_1_0(file, header)
+        for kept, new in blocks():
+            moved = np.zeros(len(kept), dtype)
+            for name in names:
+                moved[name] = new.get(name, kept[name])
+            file.write(moved.view(np.uint8).data)
+    return True
+
+
+def _moved(
+    boxes: np.ndarray, time: str, times: TimeMap, change: Change
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """The boxes that are kept, and the new values of the fields that change."""
     boxes = boxes[(boxes[time] >= times.start_us) & (boxes[time] < times.stop_us)]
     corner, extent = (np.array([boxes[name] for name in pair], float) for pair in ("xy", "wh"))
     matrix = change.pixels.matrix(centres=False)
@@ -101,15 +136,7 @@ def _write_boxes(source: Path, target: Path, change: Change, _: TimeUnit | None)
         low, high = np.floor(low + 1e-9), np.ceil(high - 1e-9)
     new = dict(zip("xywh", (*low, *(high - low)), strict=True))
     new[time] = boxes[time].astype(float if boxes.dtype[time].kind == "f" else np.int64) + times.shift_us
-    widened = {name for name, values in new.items() if not _holds(boxes.dtype[name], values)}
-    moved = boxes.astype(
-        [(n, "<i8" if n in widened else boxes.dtype[n]) for n in names] if widened else boxes.dtype
-    )
-    for name, values in new.items():
-        moved[name] = values
-    with atomic(target) as partial, partial.open("wb") as file:
-        np.save(file, moved)
-    return True
+    return boxes, new
 
 
 def _holds(dtype: np.dtype, values: np.ndarray) -> bool:

@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import evsr
@@ -21,7 +22,7 @@ _UNFIT_FOR_A_FOLDER = re.compile(r'^\.|[\x00-\x1f/\\:*?"<>|]')
 
 
 class ClipFiles(Output["Clips"]):
-    """The target has its recording's name, and is never written."""
+    """The target is a pattern, such as `walk_*.h5`, and is never written."""
 
     in_parts = True
     takes_over = ("zero_time",)
@@ -42,24 +43,27 @@ class ClipFiles(Output["Clips"]):
         return job.options | {"labels": []} if own else job.options
 
     def in_folder(self, job: Job) -> Job:
-        return SameEvents().in_folder(job)
+        from evsr.datasets.finding import name_parts
+
+        job, (stem, _) = SameEvents().in_folder(job), name_parts(os.path.abspath(job.source))
+        folder, name = os.path.split(job.target)
+        return replace(job, target=os.path.join(folder, f"{stem}_*{name[len(stem) :]}"))
 
     def write(self, job: Job, result: Clips, meter: Meter) -> Written:
-        from evsr.datasets.finding import name_parts
         from evsr.jobs import journal
 
         assert job.folder is not None
         for label in result.labels or ():
             if _UNFIT_FOR_A_FOLDER.search(label.name):
                 raise DataError(f"{job.source}: the class {label.name!r} cannot name a folder; rename it")
-        stem, ending = name_parts(job.target)
+        stem, _, ending = os.path.basename(job.target).rpartition("*")
         earlier = {os.path.normpath(os.path.join(job.folder, name)) for name in job.earlier_parts}
         journal.note(job.folder, job.source, job.target)  # From here on the last run is not finished.
         rows: list[dict[str, Any]] = []
         with collect_notices() as lines:
             for clip in result:
                 place = os.path.join(os.path.dirname(job.target), clip.label or "")
-                name = os.path.normpath(os.path.join(place, f"{stem}_{clip.number:06}{ending}"))
+                name = os.path.normpath(os.path.join(place, f"{stem}{clip.number:06}{ending}"))
                 if job.claim_in and name not in earlier and os.path.exists(name):
                     raise UsageError(
                         f"{name}: lies among the inputs, and a clip would replace it; give -o another folder"

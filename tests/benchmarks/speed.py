@@ -9,10 +9,16 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
+from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 import evsr
+from evsr.choices import TESTS
 from evsr.formats.table import FORMATS
+from evsr.transforms import UpsampleTemporal, UpscaleSpatial
 from tests.benchmarks.speed_inputs import real, retimed, tiled
 from tests.shell import ENVIRONMENT
 
@@ -185,6 +191,41 @@ class Bench:
             once(f"evsr {job.format('big.aedat4')} --stop 1s")
             cells = [once(f"evsr {job.format(name)}") for name in (*sources, "burst.aedat4")]
             row(f"`{job.split(' {')[0]}`", *("{:.2f} ({:.0f})".format(*cell) for cell in cells))
+
+    def datasets(self):
+        big, small = self._input("big.aedat4", 20 * MILLION), self._input("2m.aedat4", 2 * MILLION)
+        step_us = evsr.info(big)["duration_us"] // 100 + 1
+        spans = [f"{n % 10},{n * step_us},{(n + 2) * step_us}" for n in range(100)]
+        Path("labels.csv").write_text("\n".join(["class,start_us,end_us", *spans]))
+        once(f"evsr split {big} --every {step_us}us -o slices")
+        os.mkdir("boxed")
+        os.link(big, "boxed/a_td.aedat4")
+        np.save("boxed/a_bbox.npy", np.ones(MILLION, [("t", "u8"), *((name, "f4") for name in "xywh")]))
+        jobs = [
+            f"split {big} --every {step_us}us -o out",
+            f"split {big} --labels labels.csv -o out",
+            "concat slices -o out.aedat4",
+            "concat slices --end-to-end -o out.aedat4",
+            f"concat {big} {big} -o out.aedat4",
+            "downscale boxed -o out --companions",
+            "dfrf slices slices",
+            "compare slices slices",
+            *(f"evaluate {small} --test {test}" for test in TESTS),
+            *(f"render {small} --zoom 64x64+0+0 -o out{ending}" for ending in (".pdf", ".svg", "/%03d.png")),
+        ]
+        header("Data sets", "Job", "Seconds", "F, seconds", "In F", "MB")
+        for job in jobs:
+            (ours, memory), (unit, _) = self._timed(f"evsr {job}", FAERY_COPY)
+            row(f"`{job.replace(f'{step_us}us', 'D')}`", ours, unit, ours / unit, memory)
+
+    def transforms(self):
+        digit = evsr.read(real("nmnist_digit.bin"))
+        sample = digit.to_array()[:5000].astype([(name, int) for name in "txyp"])
+        header(f"Transforms, on {len(sample):,} events", "Transform", "Milliseconds", "Target")
+        for kind, most in ((UpscaleSpatial, 3), (UpsampleTemporal, None)):
+            call = partial(kind((digit.width, digit.height, 2)), sample)
+            ms = 1000 * statistics.median(timeit.repeat(call, number=1, repeat=200))
+            row(f"`{kind.__name__}`", ms, f"{most}{' missed' * (ms > most)}" if most else "")
 
     def api(self):
         self._input("big.aedat4", 20 * MILLION)

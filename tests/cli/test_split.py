@@ -71,6 +71,9 @@ def test_a_clip_replaces_no_input(tmp_path):
     before = (tmp_path / "a_000000.h5").read_bytes()
     evsr("split", tmp_path / "a.aedat4", "--every", "1s", "--to", "h5", "-o", tmp_path, status=1)
     assert (tmp_path / "a_000000.h5").read_bytes() == before
+    for _ in range(2):
+        evsr("split", tmp_path / "a.aedat4", "--every", "1s", "-o", tmp_path, "--no-resume")
+    assert clips(tmp_path) == ["a.aedat4", "a_000000.aedat4", "a_000000.h5"]
 
 
 def test_a_pipe_can_be_split(tmp_path):

@@ -79,10 +79,10 @@ def test_a_folder_run_completes_the_data_set(tmp_path, resumed):
 
 
 def test_boxes_outside_the_picture_or_before_time_zero_are_kept_without_a_crop_or_range(tmp_path):
-    save_boxes(tmp_path / "a_bbox.npy", [(0, -4, 30, 10, 10, 1)])
+    save_boxes(tmp_path / "a_bbox.npy", [(20, 2, 2, 2, 2, 0)] * 70_000 + [(0, -4, 30, 10, 10, 1)])
     stream = api.downscale(api.read(array_of([9], 0, 0, 0), sensor=(60, 36), zero_time=True))
     api.write_companion(stream, tmp_path / "a_bbox.npy", tmp_path / "b.npy")
-    assert np.load(tmp_path / "b.npy").tolist() == [(-9, -2, 15, 5, 5, 1)]
+    assert np.load(tmp_path / "b.npy").tolist() == [(11, 1, 1, 1, 1, 0)] * 70_000 + [(-9, -2, 15, 5, 5, 1)]
 
 
 def test_each_clip_gets_its_own_boxes(tmp_path):
