@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import update_wrapper
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Protocol, TypeVar, cast
 
 import numpy as np
 
@@ -30,7 +30,6 @@ from evsr.events import Stream as Stream
 from evsr.filters import orientation
 from evsr.formats import table
 from evsr.formats.base import ReadOptions
-from evsr.formats.memory import InMemory
 from evsr.formats.reading import Timing, open_stream
 from evsr.formats.writing import write_stream
 from evsr.layouts import FileLayout
@@ -41,6 +40,9 @@ from evsr.metrics.results import Info as Info
 from evsr.runtime.atomic import refuse_overlap
 from evsr.runtime.threads import set_threads as set_threads
 
+if TYPE_CHECKING:
+    from evsr.formats.memory import InMemory
+
 FileName = str | os.PathLike[str]
 StreamLike = Stream | np.ndarray | Mapping[str, Any] | FileName
 Region = tuple[int, int, int, int]
@@ -50,7 +52,7 @@ _Result = TypeVar("_Result", covariant=True)
 
 
 def read(
-    source: FileName | InMemory,
+    source: "FileName | InMemory",
     *,
     format: str | None = None,
     sensor: tuple[int, int] | None = None,

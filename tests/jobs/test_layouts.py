@@ -69,7 +69,7 @@ def test_a_layout_that_evsr_cannot_write_gets_another_extension_and_a_notice(tmp
     records = np.array([(2 * n, 1000 * n) for n in range(100)], ">u2,>u4")
     (tmp_path / "in/old.dat").write_bytes(b"#!AER-DAT1.0\r\n" + records.tobytes())
     with h5py.File(tmp_path / "in/mvsec.h5", "w") as file:
-        file["davis/left/events"] = np.column_stack(
+        file["davis/right/events"] = np.column_stack(
             [EVENTS["x"], EVENTS["y"], EVENTS["t"] / 1e6, EVENTS["p"]]
         )
     result = evsr("convert", "in", "-o", "out", "-j1", cwd=tmp_path)
