@@ -188,13 +188,7 @@ class Trials:
     def add(self, stream: Stream) -> None:
         """Score one recording, which is read twice for each figure."""
         stream = rereadable(stream)
-
-        @cache
-        def hot() -> np.ndarray:
-            pixels = PixelCounts(stream.width, stream.height)
-            for chunk in stream:
-                pixels.add(chunk)
-            return pixels.hot_alone()
+        hot = cache(lambda: PixelCounts.of(stream).hot_alone())
 
         def without_hot_pixels(other: Stream) -> Stream:
             return _changed(other, lambda chunk: chunk[~hot()[pixel_index(chunk, stream.width)]])

@@ -1,6 +1,5 @@
 """Tables of labelled stretches of time, such as DVS128 Gesture's `NAME_labels.csv`."""
 
-import codecs
 import csv
 import io
 import os
@@ -87,6 +86,7 @@ def read_labels(path: str | os.PathLike[str], unit: TimeUnit | None = None) -> L
         cells = [row for _, row in rows]
         if found := _find_columns(path, cells, unit):
             first, columns = found
+            _refuse_thousands(path, cells[first:], columns)
             labels = [_label(f"{path}: line {line}", row, columns) for line, row in rows[first:]]
             line_end = "\r\n" if "\r\n" in text else "\n"
             return LabelTable(labels, cells[:first], cells[first:], columns, separator, line_end)
@@ -98,12 +98,10 @@ def _text(path: Path) -> str:
         content = file.read(MAX_BYTES + 1)
     if len(content) > MAX_BYTES:
         raise NotLabelsError(f"{path}: is over 16 MiB, too large for a table of labels; check the name")
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return content.decode("utf-16", "replace")
     try:
         return content.decode("utf-8-sig")
     except UnicodeDecodeError:
-        return content.decode("cp1252", "replace")
+        raise DataError(f"{path}: is not UTF-8 text; save it with that encoding") from None
 
 
 def _find_columns(path: object, rows: list[list[str]], unit: str | None) -> tuple[int, _Columns] | None:
@@ -113,9 +111,7 @@ def _find_columns(path: object, rows: list[list[str]], unit: str | None) -> tupl
         starts, stops = ([at for at, n in enumerate(names) if word.search(n)] for word in (_START, _STOP))
         others = [at for at in range(len(row)) if at not in starts + stops and row[at]]
         classes = [at for word in _CLASS_WORDS for at in others if word in names[at]]
-        below = rows[number + 1] if number + 1 < len(rows) else ["0"] * len(row)
-        timed = any(re.search(r"\d", below[at]) for at in starts if at < len(below))
-        if timed and stops and starts != stops and (classes or len(others) == 1):
+        if starts and stops and starts != stops and (classes or len(others) == 1):
             if len(starts) > 1 or len(stops) > 1:
                 starts, stops = ([at for at in found if unit_of(names[at])] for found in (starts, stops))
             if not len(starts) == len(stops) == 1:
@@ -141,6 +137,18 @@ def _find_columns(path: object, rows: list[list[str]], unit: str | None) -> tupl
 def _number(cell: str) -> Decimal | None:
     cell = cell.replace(",", ".")
     return Decimal(cell) if _NUMBER.fullmatch(cell) else None
+
+
+def _refuse_thousands(path: object, rows: list[list[str]], columns: _Columns) -> None:
+    """A mark may group thousands unless some time shows otherwise. With seconds, a point is decimal."""
+    marks = "," if columns.units[0] == "s" else ",."
+    for mark in marks:
+        marked = [cell for row in rows for at in columns[1:3] for cell in row[at : at + 1] if mark in cell]
+        if marked and all(re.fullmatch(r"-?[1-9]\d{0,2}([.,]\d{3})+", cell) for cell in marked):
+            raise DataError(
+                f"{path}: in {marked[0]}, the {mark!r} could mark thousands or decimals; "
+                "save the times without thousands marks, or with a fourth decimal"
+            )
 
 
 def _label(where: str, row: list[str], columns: _Columns) -> Label:

@@ -17,13 +17,7 @@ def drop_hot_pixels(stream: Stream) -> Stream:
     One mask serves the whole recording. Finding it takes an extra pass, so a pipe is copied to disk.
     """
     stream = rereadable(stream)
-
-    @cache
-    def mask() -> np.ndarray:
-        pixels = PixelCounts(stream.width, stream.height)
-        for chunk in stream:
-            pixels.add(chunk)
-        return pixels.hot()
+    mask = cache(lambda: PixelCounts.of(stream).hot())
 
     def start_pass() -> Callable[[Events], Events]:
         hot = mask()

@@ -7,7 +7,7 @@ a line or the trail of a small object busies more than three pixels in a row, an
 
 import numpy as np
 
-from evsr.events import Events
+from evsr.events import Events, Stream
 from evsr.runtime.jit import loop
 
 HOT_MIN_EVENTS = 30
@@ -34,6 +34,13 @@ class PixelCounts:
         self._width, self._height = width, height
         self.counts = np.zeros(width * height, np.int64)
         """Indexed by `pixel_index`."""
+
+    @classmethod
+    def of(cls, stream: Stream) -> "PixelCounts":
+        pixels = cls(stream.width, stream.height)
+        for chunk in stream:
+            pixels.add(chunk)
+        return pixels
 
     def add(self, events: Events) -> None:
         # Unlike bincount, this costs nothing per pixel.

@@ -1,3 +1,6 @@
+import random
+from contextlib import suppress
+
 import pytest
 
 from evsr.datasets.labels import NotLabelsError, read_labels
@@ -22,7 +25,6 @@ def read(tmp_path, content, unit=None):
         'id, "action", onset_s, offset_s\r1, "wave", 1.5e0, 2\r2, 8, 3.000001, 4.25\r',
         "class  start_us  end_us\nwave  1500000  2000000\n8  3000001  4250000\n",
         "class,start_frame,end_frame,start_us,end_us\nwave,1,2,1500000,2000000\n8,3,4,3000001,4250000",
-        "class,start_us,end_us\nwave,1500000,2000000\n8,3000001,4250000".encode("utf-16"),
     ],
 )
 def test_a_table_as_people_save_it_gives_the_same_labels(tmp_path, content):
@@ -46,10 +48,39 @@ def test_a_bad_row_is_named(tmp_path, row, cause):
         read(tmp_path, f"class,start_us,end_us\nb,1,2\n\n{row}\n")
 
 
-@pytest.mark.parametrize("content", ["id,name\n1,wave\n", "class,x,y\n1,20,30\n", "", bytes(range(256))])
+def test_a_bad_first_row_does_not_hide_the_header(tmp_path):
+    with pytest.raises(DataError, match="line 2: 'NA' is not a time"):
+        read(tmp_path, "class,start_us,end_us\na,NA,2\n")
+
+
+@pytest.mark.parametrize("content", ["id,name\n1,wave\n", "class,x,y\n1,20,30\n", ""])
 def test_other_tables_are_not_labels(tmp_path, content):
     with pytest.raises(NotLabelsError):
         read(tmp_path, content)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("class,start_us,end_us\na,1,2".encode("utf-16"), "UTF-8"),
+        ("class;start_ms;end_ms\na;900;1.500", "thousands"),
+        ('class,start_s,end_s\na,900,"1,500"', "thousands"),
+    ],
+)
+def test_what_has_two_readings_is_refused(tmp_path, content, cause):
+    with pytest.raises(DataError, match=cause):
+        read(tmp_path, content)
+
+
+def test_damaged_tables_give_labels_or_one_line(tmp_path):
+    rng = random.Random(0)
+    for _ in range(1500):
+        text = list("class,start_us,end_us\nwave,15,2e1\n8,30,42.5\n")
+        for _ in range(rng.randint(1, 4)):
+            text[rng.randrange(len(text))] = rng.choice(["", *',;\n"\0 .-e9٣'])
+        with suppress(DataError):
+            table = read(tmp_path, "".join(text))
+            assert read(tmp_path, table.retimed(TimeMap())).labels == table.labels
 
 
 def test_retiming_keeps_the_tables_style_and_other_cells(tmp_path):
