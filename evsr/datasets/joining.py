@@ -141,8 +141,8 @@ def _merged(streams: Sequence[Stream]) -> Iterator[Events]:
         yield parts[0] if len(parts) == 1 else Events.join(parts).in_time_order()
     if overlapping:
         notice(
-            f"interleaved {overlapping:,} of {len(streams):,} recordings, as their times overlap; "
-            "--end-to-end puts them one after another"
+            f"{overlapping:,} of {len(streams):,} recordings began before another had ended, so their events "
+            "are interleaved; --end-to-end puts them one after another"
         )
 
 
