@@ -291,3 +291,9 @@ def test_faery_and_numpy_read_what_the_compiled_writer_wrote(tmp_path):
 def test_polarities_of_0_and_minus_1_are_not_all_off(read):
     with pytest.raises(DataError, match="line 3: p is 0"):
         read("t,x,y,p\n1,2,3,-1\n2,3,4,0\n")
+
+
+def test_a_cell_of_endless_digits_is_no_number_and_no_hang(tmp_path):
+    (tmp_path / "a.csv").write_text("t,x,y,p\n1,2,3,1\n" + "3" * 900_000 + "x,1,1,1\n")
+    with pytest.raises(evsr.DataError, match="not a number"):
+        evsr.read(tmp_path / "a.csv").to_array()

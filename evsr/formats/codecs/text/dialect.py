@@ -12,7 +12,7 @@ COMMENT_START = r"""[ \t"]*(?:#(?!N/A|NAME\?|[A-Z/0]+!)|%|//|```)"""
 """A spreadsheet's error, such as #DIV/0!, is a bad value and not a comment."""
 
 _COMMENT = re.compile(COMMENT_START)
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.ASCII)
+_NUMBER = re.compile(r"[-+]?(\d++\.?\d*+|\.\d+)(e[-+]?\d+)?", re.ASCII)
 _SPACED_THOUSANDS = re.compile(r"(?<=\d)[ '’](?=\d{3}(?!\d))")
 _BETWEEN_WORDS = re.compile(r"[ \t]+(?![ \t(\[])")  # A unit in brackets stays with its name.
 _TRAILING_COMMENT = re.compile(r"\s+#[^\"]*$")
