@@ -11,6 +11,7 @@ import evsr
 from evsr.formats.base import ReadOptions
 from evsr.formats.reading import Timing, open_stream
 from evsr.formats.table import FORMATS, ending_for, files_of
+from tests import shell
 from tests.streams import array_of, random_events, stream_of
 
 WRITABLE = [pytest.param(row, id=row.name) for row in FORMATS if row.writes]
@@ -111,3 +112,16 @@ def test_every_container_matches_its_published_figures(shared):
         found = stream.width, stream.height, len(t), p.sum(), t[0], t[-1], x.sum(), y.sum()
         keys = "width", "height", "events", "on_events", "t_first_us", "t_last_us", "sum_x", "sum_y"
         assert found == tuple(facts[key] for key in keys), name
+
+
+def test_the_command_line_takes_every_container_through_a_folder_run(tmp_path):
+    array, folder = random_events(3000), tmp_path / "in"
+    formats = "bag", "mcap", "mat", "evreal", "mvsec", "csv.gz", "zip"
+    for format in formats:
+        evsr.write(stream_of(array, (61, 37)), folder / f"{format[:3]}{ending_for(format)}", format=format)
+    shell.evsr("upscale-spatial", folder, "--method", "nearest", "-j", 1, "-o", tmp_path / "out")
+    outputs = sorted((tmp_path / "out").glob("[!.]*"))
+    assert [path.name for path in outputs] == sorted(path.name for path in folder.iterdir())
+    results = [evsr.read(path) for path in outputs]
+    assert {(result.width, result.height) for result in results} == {(122, 74)}
+    assert all(np.array_equal(result.to_array(), results[0].to_array()) for result in results)

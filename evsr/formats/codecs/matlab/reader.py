@@ -11,6 +11,7 @@ import numpy as np
 
 from evsr.errors import DamageError, DataError
 from evsr.formats.base import ReadOptions, Recording, Source, steps_of
+from evsr.formats.codecs.matlab.library import scipy_io
 from evsr.formats.codecs.matlab.screening import HEADER_BYTES, Screen, TooLargeError
 from evsr.formats.shared.arrays import (
     PROVENANCE,
@@ -73,8 +74,7 @@ def read(source: Source, options: ReadOptions) -> Recording:
 
 
 def _load(source: Source, salvage: bool) -> tuple[dict[str, np.ndarray], Screen]:
-    from scipy.io import loadmat
-
+    loadmat = scipy_io().loadmat
     found: dict[str, np.ndarray] = {}
     with source.open() as file, warnings.catch_warnings(action="ignore"):
         screen = Screen(file, source.size or 0)

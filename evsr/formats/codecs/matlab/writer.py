@@ -7,6 +7,7 @@ import numpy as np
 
 from evsr.events import Events, Stream
 from evsr.formats.base import Target, WriteOptions, provenance
+from evsr.formats.codecs.matlab.library import scipy_io
 from evsr.formats.codecs.matlab.screening import MAX_BYTES
 from evsr.formats.shared.arrays.notes import PROVENANCE, TIME_UNIT
 from evsr.formats.shared.columns.storing import stored, tell_of_widening, widened
@@ -17,8 +18,6 @@ _NOTE_BYTES = 1 << 20
 
 
 def write(stream: Stream, target: Target, options: WriteOptions) -> None:
-    from scipy.io import savemat
-
     wanted = options.layout.columns or Columns()
     chunks, count = [], 0
     for chunk in stream:
@@ -37,7 +36,9 @@ def write(stream: Stream, target: Target, options: WriteOptions) -> None:
         place = reduce(lambda outer, inner: outer.setdefault(inner, {}), structs, variables)
         place[name] = array if columns.transposed else array.T
     notes = {"width": float(stream.width), "height": float(stream.height), TIME_UNIT: columns.time_unit}
-    savemat(target.file, {**notes, PROVENANCE: provenance(stream), **variables}, long_field_names=True)
+    scipy_io().savemat(
+        target.file, {**notes, PROVENANCE: provenance(stream), **variables}, long_field_names=True
+    )
     target.file.seek(0)
     target.file.write(_TITLE)
 
