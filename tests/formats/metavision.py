@@ -6,6 +6,7 @@ from itertools import groupby
 import h5py
 import numpy as np
 
+CHUNK_EVENTS = 16384
 RECORD = np.dtype({"names": [*"xypt"], "formats": ["<u2", "<u2", "<i2", "<i8"], "offsets": [0, 2, 4, 8]})
 
 
@@ -61,7 +62,7 @@ def chunk(events, mode):
     )
 
 
-def write(path, events, size, mode, length=16384):
+def write(path, events, size, mode, length=CHUNK_EVENTS):
     with h5py.File(path, "w") as file:
         file.attrs["geometry"] = "{}x{}".format(*size)
         file["CD/indexes"] = np.array([(0, -1), (0, 0)], [("id", "<u8"), ("ts", "<i8")])
