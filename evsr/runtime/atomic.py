@@ -5,7 +5,7 @@ import re
 import sys
 import time
 import zlib
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
@@ -48,11 +48,11 @@ def on_behalf_of(owner: Owner, before_renaming: Callable[[Path], None]) -> Itera
 
 
 @contextmanager
-def atomic(target: str | os.PathLike[str], members: Collection[str] = ()) -> Iterator[Path]:
+def atomic(target: str | os.PathLike[str], members: Sequence[str] = ()) -> Iterator[Path]:
     """Yield an empty hidden file beside `target`, which replaces it only if the block succeeds.
 
     Missing folders are made. Links are followed, and a device or named pipe is written in place.
-    Given `members`, it is a folder, and replaces only a folder that holds nothing but those.
+    Given `members`, it is a folder, and replaces only one with the first of those and no other file.
     """
     given = Path(target)
     if members:
@@ -98,11 +98,12 @@ def atomic(target: str | os.PathLike[str], members: Collection[str] = ()) -> Ite
         _unfinished.discard(partial)
 
 
-def _refuse_other_contents(folder: Path, members: Collection[str]) -> None:
+def _refuse_other_contents(folder: Path, members: Sequence[str]) -> None:
     if folder.exists() and not folder.is_dir():
         raise DataError(f"{folder}: is a file, and this format is a folder; give another name")
+    known = members if (folder / members[0]).exists() else ()
     for entry in sorted(folder.iterdir()) if folder.exists() else ():
-        if entry.name not in (*members, ".DS_Store") or entry.is_dir():
+        if entry.name not in (*known, ".DS_Store") or entry.is_dir():
             raise DataError(f"{folder}: holds {entry.name}, which replacing it would lose; give another name")
 
 

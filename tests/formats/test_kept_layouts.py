@@ -143,7 +143,7 @@ def test_what_evsr_cannot_write_has_no_layout(tmp_path):
     (tmp_path / "2.aedat").write_bytes(layouts.aedat3([]))
     (tmp_path / "3.csv").write_text("t,x,y,p,label\n1,2,3,0,7\n")
     with h5py.File(tmp_path / "4.h5", "w") as file:
-        file["davis/left/events"] = np.column_stack([X, Y, T / 1e6, 2 * P - 1])
+        file["davis/right/events"] = np.column_stack([X, Y, T / 1e6, 2 * P - 1])
     assert [evsr.read(path).layout for path in tmp_path.iterdir()] == [None] * 4
 
 

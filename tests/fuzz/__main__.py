@@ -48,7 +48,7 @@ class Campaign:
         self.options = FORK.RawArray("c", 200)
 
     def run(self, seed):
-        self.seeds = PARSERS[self.parser](self.path.parent)
+        self.seeds = list(PARSERS[self.parser](self.path.parent))
         for data in self.seeds:
             self.store(data)
             assert count_valid_events(self.path, {}), f"a seed for {self.parser} holds no events"

@@ -168,13 +168,22 @@ def _hdf5(folder):
     ]
 
 
-def _mvsec(folder):
-    return [_written(folder, "mvsec"), _saved(_tree, {"davis/left/events": _table()}, {})]
+def _filmed():
+    frames = SideStream("frames", lambda *_: [Frame(9000, np.ones(SIZE[::-1], np.uint8))], "1 frames", SIZE)
+    return replace(stream_of(EVENTS, SIZE), sides=Sides("camera", (frames,)))
+
+
+def _with_frames(folder):
+    """MVSEC's frames and Monash's, with checksums and without."""
+    for format in "mvsec", "monash":
+        evsr.write(_filmed(), folder / "seed", format=format)
+        yield (folder / "seed").read_bytes()
+    left = {"events": _table(), "image_raw": np.ones((2, 37, 61), np.uint8), "image_raw_ts": [0.01, 0.02]}
+    yield _saved(_tree, {f"davis/left/{name}": values for name, values in left.items()}, {})
 
 
 def _evreal(folder):
-    frames = SideStream("frames", lambda *_: [Frame(9000, np.ones(SIZE[::-1], np.uint8))], "1 frames", SIZE)
-    evsr.write(replace(stream_of(EVENTS, SIZE), sides=Sides(frames=(frames,))), folder / "a", format="evreal")
+    evsr.write(_filmed(), folder / "a", format="evreal")
     return [_members(folder / "a")]
 
 
@@ -243,7 +252,7 @@ PARSERS = {
     "npy": _npy,
     "npz": _npz,
     "dsec": _hdf5,
-    "mvsec": _mvsec,
+    "mvsec": _with_frames,
     "evreal": _evreal,
     "mat": _mat,
     "bag": _bag,

@@ -44,3 +44,27 @@ def test_what_another_machine_is_writing_is_spared_for_a_day(tmp_path):
     with sweeping([tmp_path / "a"]):
         pass
     assert list(tmp_path.iterdir()) == [fresh]
+
+
+@pytest.mark.parametrize("renamings", [0, 1, 2])
+def test_a_signal_at_any_step_of_replacing_a_folder_leaves_a_whole_one(renamings, tmp_path, monkeypatch):
+    (target := tmp_path / "a").mkdir()
+    (target / "x").write_text("old")
+    replace, seen = Path.replace, []
+
+    def signalled():
+        abandon()
+        seen.append((list(tmp_path.iterdir()), (target / "x").read_text()))
+        raise KeyboardInterrupt
+
+    def interrupted(self, other):
+        if renamings == 2:
+            replace(self, other)
+        signalled()
+
+    monkeypatch.setattr(Path, "replace", interrupted)
+    with pytest.raises(KeyboardInterrupt), atomic(target, ["x"]) as partial:
+        (partial / "x").write_text("new")
+        if not renamings:
+            signalled()
+    assert seen == [([target], "new" if renamings == 2 else "old")]

@@ -64,7 +64,7 @@ class Header:
 def read_header(source: Source, file: BinaryIO) -> tuple[Header, int]:
     """Return the header, and its length in bytes."""
     if file.read(len(MAGIC)) != MAGIC:
-        raise source.error("does not begin as AEDAT 4.0 does; if it is another format, name that with --from")
+        raise source.error("does not begin as AEDAT 4.0 does; check that it is a whole recording")
     prefix = file.read(4)
     size = int.from_bytes(prefix, "little")
     if size > MAX_HEADER_BYTES:

@@ -1,7 +1,8 @@
-"""Monash's `/images`: a dataset for each frame, with its time as an attribute. Also the camera's name."""
+"""Monash's `/images`, with a dataset for each frame; MVSEC's `image_raw`; and the camera's name."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property, lru_cache
@@ -16,6 +17,8 @@ from evsr.formats.base import Source
 from evsr.formats.codecs.hdf5.codec import FILTERS, encode
 from evsr.formats.codecs.hdf5.opening import FAILURES, attribute, cause, opened
 from evsr.formats.codecs.hdf5.storage import check_readable
+from evsr.formats.shared.arrays import Array, UnreadableError
+from evsr.formats.shared.arrays.stacks import Opened, stacked_frames
 from evsr.formats.shared.columns.conversion import POWERS
 from evsr.sides.items import FRAME_TIMES, Frame
 from evsr.sides.streams import SideStream
@@ -57,6 +60,26 @@ def find_frames(
         if not salvage:
             raise source.error(f"/{GROUP} is damaged ({cause(error)})", DamageError) from None
         return (), ("any frames",)
+
+
+def find_stack(
+    source: Source, pictures: Array | None, times: Array | None, unit: str, salvage: bool
+) -> tuple[SideStream[Frame], ...]:
+    if pictures is None or times is None:
+        return ()
+
+    @contextmanager
+    def open_stack() -> Iterator[Opened]:
+        with opened(source, salvage) as file:
+            try:
+                stack, stamps = file[pictures.path], file[times.path]
+                for dataset in stack, stamps:
+                    check_readable(source, dataset)
+                yield stamps[()], stack.__getitem__
+            except FAILURES as error:
+                raise UnreadableError(cause(error)) from error
+
+    return stacked_frames(source, (pictures, times), open_stack, unit, salvage)
 
 
 def _picture(group: h5py.Group, name: str) -> h5py.Dataset | None:

@@ -13,7 +13,7 @@ import numpy as np
 
 from evsr.events import MAX_TIME_US
 from evsr.formats.base import ReadOptions, Recording, Source, steps_of
-from evsr.formats.codecs.hdf5 import storage
+from evsr.formats.codecs.hdf5 import frames, storage
 from evsr.formats.codecs.hdf5.opening import attribute, failures, opened
 from evsr.formats.codecs.hdf5.virtual import check_sources
 from evsr.formats.codecs.hdf5.writer import FORMAT_VERSION
@@ -29,12 +29,14 @@ from evsr.formats.shared.arrays import (
     td,
 )
 from evsr.formats.shared.arrays.notes import UNIT_NOTES, few, stated_unit
+from evsr.formats.shared.arrays.rows import TableReader
 from evsr.formats.shared.columns import choice_of
 from evsr.layouts import FileLayout
+from evsr.sides.streams import Sides
 
 # A larger group holds frames or the like, and opening each would take seconds. `--stream` still enters it.
 _MOST_MEMBERS = 256
-_FRAME_GROUPS = ("images",)
+_STACK = ("image_raw", "image_raw_ts", "image_raw_event_inds")  # MVSEC
 _TIME_INDEXES = ("ms_to_idx", "ms_map_idx", "indexes")  # DSEC, M3ED and Prophesee.
 _MAX_NOTE_VALUES = 4
 
@@ -46,6 +48,8 @@ _LAYOUTS = (
     (r"prophesee/(left|right)/t", "M3ED", "us"),
     (r"CD/events", "Prophesee", "us"),
 )
+_WRITTEN = (("DSEC", "txyp", "us", 4), ("Monash", "txyp", "s", 4), ("MVSEC", "xytp", "s", 1))
+"""The layouts that evsr writes, with their order, unit and number of datasets."""
 
 
 def read(source: Source, options: ReadOptions) -> Recording:
@@ -69,11 +73,12 @@ def read(source: Source, options: ReadOptions) -> Recording:
         )
         size = options.sensor or stored_size(source, options, *_size(source, file, arrays, table))
         steps = steps_of(_note(source, file, "", PROVENANCE))
-    others = (*unopened, *left_out(arrays, table))
     rows = td.lowered(rows, td.from_one(source, options, rows)) if is_matlab else rows
     reader = read_rows(source, options, rows)
+    sides, others = _sides(source, options, arrays, unopened, reader)
     index = arrays["ms_to_idx"].shape if name == "DSEC" else ()
-    is_standard = (reader.layout.spelled, reader.layout.unit) == ("txyp", unit) and len(table.arrays) == 4
+    found = name, reader.layout.spelled, reader.layout.unit, len(table.arrays)
+    is_standard = found in _WRITTEN and (name != "MVSEC" or table.path == "davis/left/events")
     return Recording(
         f"{'MATLAB 7.3' if is_matlab else 'HDF5'} ({name})",
         reader.chunks,
@@ -81,10 +86,25 @@ def read(source: Source, options: ReadOptions) -> Recording:
         rows.stored,
         others,
         steps,
-        layout=FileLayout(name.lower()) if is_standard and name in ("DSEC", "Monash") else None,
+        sides,
+        layout=FileLayout(name.lower()) if is_standard else None,
         indexed_us=(rows.offset_us, rows.offset_us + 1000 * (index[0] - 1)) if any(index[:1]) else None,
         assumed_unit=reader.layout.assumed_unit,
     )
+
+
+def _sides(
+    source: Source, options: ReadOptions, arrays: dict[str, Array], unopened: list[str], reader: TableReader
+) -> tuple[Sides, tuple[str, ...]]:
+    """The frames, whose times are in the events' unit, and what else the file holds."""
+    table, unit, salvage = reader.rows.table, reader.layout.unit, options.salvage
+    stack = [join(dirname(table.path), name) for name in _STACK]
+    with opened(source, salvage) as file, failures(source):
+        camera = frames.camera_of(source, file)
+        found, others = frames.find_frames(source, file, unit, reader.rows.offset_us, salvage)
+    if stacked := frames.find_stack(source, arrays.get(stack[0]), arrays.get(stack[1]), unit, salvage):
+        arrays = {path: array for path, array in arrays.items() if path not in stack}
+    return Sides(camera, found + stacked), (*others, *unopened, *left_out(arrays, table))
 
 
 def _layout(arrays: dict[str, Array], table: Table) -> tuple[str, str | None]:
@@ -103,8 +123,7 @@ def _walk(file: h5py.File, options: ReadOptions) -> tuple[dict[str, Array], list
     while groups:
         path, group = groups.popleft()
         count = len(group)
-        if path in _FRAME_GROUPS and not any(name.startswith(path) for name in named):
-            unopened += [f"{count:,} frames"] if count else []
+        if path == frames.GROUP and not any(name.startswith(path) for name in named):
             continue
         members = list(group) if count <= _MOST_MEMBERS or not path or path in named else []
         if count and not members:
@@ -189,6 +208,6 @@ def _size(source: Source, file: h5py.File, arrays: dict[str, Array], table: Tabl
             return resolution[0], resolution[1]
         if geometry := re.search(r"(\d{1,9})x(\d{1,9})", str(note("geometry"))):  # Prophesee
             return int(geometry[1]), int(geometry[2])
-        if (frames := arrays.get(join(path, "image_raw"))) and len(frames.shape) == 3:  # MVSEC
-            return frames.shape[2], frames.shape[1]
+        if (stack := arrays.get(join(path, _STACK[0]))) and len(stack.shape) == 3:
+            return stack.shape[2], stack.shape[1]
     return None, None

@@ -2,16 +2,15 @@
 
 import json
 import math
-from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from evsr.errors import DamageError, DataError
-from evsr.events import CHUNK_EVENTS, MAX_PIXELS, MAX_TIME_US, Stream
+from evsr.errors import DataError
+from evsr.events import CHUNK_EVENTS, Stream
 from evsr.formats import table
 from evsr.formats.base import (
     MAX_HEADER_BYTES,
@@ -27,7 +26,7 @@ from evsr.formats.codecs.npy.reader import Stored, failures, header_of, rows_of
 from evsr.formats.codecs.npy.writer import write_header
 from evsr.formats.shared.arrays import PROVENANCE, Column, Table, read_rows, stored_size
 from evsr.formats.shared.arrays.notes import few
-from evsr.formats.shared.columns.conversion import microseconds
+from evsr.formats.shared.arrays.stacks import Opened, stacked_frames
 from evsr.formats.shared.loaders import EventCounter, aligned_frames, grey, seconds
 from evsr.layouts import FileLayout
 from evsr.sides.items import Frame
@@ -111,31 +110,21 @@ def _frames(source: Source, folder: Path, unit: str, salvage: bool) -> tuple[Sid
     if not ((folder / _IMAGES).is_file() and (folder / _TIMES).is_file()):
         return ()
     images, times = (_header(source, folder, name) for name in (_IMAGES, _TIMES))
-    (count, *shape), dtype = images.array.shape or (0,), images.array.dtype
-    are_pictures = len(shape) in (2, 3) and 0 < math.prod(shape[:2]) <= MAX_PIXELS and 0 < [*shape, 1][2] <= 4
-    are_numbers = dtype.kind in "iuf" and times.array.dtype.kind in "iuf"
-    if not (are_pictures and are_numbers and 0 < count == math.prod(times.array.shape)) or images.fortran:
-        return ()
-    frame_bytes = math.prod(shape) * dtype.itemsize
-    whole = min(count, images.size // frame_bytes, times.size // times.array.dtype.itemsize)
+    shape, dtype = images.array.shape[1:], images.array.dtype
 
-    def frames(start_us: int, stop_us: int) -> Iterator[Frame]:
-        source.check_unchanged()
-        stamps = np.fromfile(folder / _TIMES, times.array.dtype, whole, offset=times.start)
-        t_us = microseconds(stamps, unit)
-        is_sound = np.isfinite(stamps) & (t_us > -MAX_TIME_US) & (t_us < MAX_TIME_US)
-        if lost := count - int(is_sound.sum()):
-            problem = f"{lost:,} of its frames are cut off or have no time"
-            if not salvage:
-                raise source.error(f"{problem}; --salvage leaves them out", DamageError)
-            source.notice(f"{problem}; left them out")
-        for at in np.flatnonzero(is_sound & (t_us >= start_us) & (t_us < stop_us)).tolist():
-            offset = images.start + at * frame_bytes
-            pixels = np.fromfile(folder / _IMAGES, dtype, math.prod(shape), offset=offset).reshape(shape)
-            pixels = pixels.astype(dtype.newbyteorder("="), copy=False)
-            yield Frame(int(t_us[at]), pixels[..., 0] if shape[2:] == [1] else pixels)
+    def picture(at: int) -> np.ndarray:
+        offset = images.start + at * math.prod(shape) * dtype.itemsize
+        return np.fromfile(folder / _IMAGES, dtype, math.prod(shape), offset=offset).reshape(shape)
 
-    return (SideStream("frames", frames, f"{count:,} frames", (shape[1], shape[0])),)
+    def opened() -> AbstractContextManager[Opened]:
+        whole = min(images.array.shape[0], images.size // (math.prod(shape) * dtype.itemsize))
+        return nullcontext(
+            (np.fromfile(folder / _TIMES, times.array.dtype, whole, offset=times.start), picture)
+        )
+
+    return (
+        () if images.fortran else stacked_frames(source, (images.array, times.array), opened, unit, salvage)
+    )
 
 
 class _Growing:

@@ -115,6 +115,12 @@ class Bag:
     @contextmanager
     def _opened(self, part: Path) -> Iterator[Any]:
         self.source.check_unchanged()
+        if (log := part.with_name(f"{part.name}-wal")).is_file() and log.stat().st_size:
+            problem = f"its last messages are still in {log.name}"
+            if not self.salvage:
+                step = "merge the two with sqlite3's VACUUM"
+                raise self.source.error(f"{problem}; when its recorder has stopped, {step}", DamageError)
+            self.source.salvaged(f"{problem}; left them out")
         with ExitStack() as stack:
             path = part
             if self._packing == "file":
