@@ -20,7 +20,7 @@ from tests.benchmarks.speed import FAERY_COPY, MILLION, header, once, row
 from tests.benchmarks.speed_inputs import real, tiled
 from tests.formats import bags, metavision
 
-# One object for each event is too slow to run on them all, so its time is scaled up from this many.
+# One object for each event is too slow for them all, so its time past start-up is scaled from this many.
 OBVIOUS_EVENTS = MILLION
 OBVIOUS = """
 import sys, pathlib, numpy, evsr
@@ -72,14 +72,13 @@ def main():
     recording, count = arguments.recording.resolve(), 20 * MILLION
     stream = tiled(recording, count)
 
-    def timed(label, command, most="", scale=1):
+    def timed(label, command, most="", scale=1, start_s=0.0):
         once(command)
         runs = [(*once(command), once(FAERY_COPY)[0]) for _ in range(arguments.runs)]
         seconds, memory, unit = map(statistics.median, zip(*runs, strict=True))
+        seconds = start_s + scale * (seconds - start_s)
         missed = bool(most) and seconds > most * unit
-        row(
-            label, scale * seconds, unit, scale * seconds / unit, f"{most}{' missed' * missed}", round(memory)
-        )
+        row(label, seconds, unit, seconds / unit, f"{most}{' missed' * missed}", round(memory))
 
     def read(name, label, most=""):
         timed(f"{label} → aedat4", f"evsr convert {name} -o out.aedat4", most)
@@ -92,9 +91,12 @@ def main():
         for kind in "bag", "mcap":
             evsr.write(stream, f"big.{kind}")
             read(f"big.{kind}", f"`EventArray` in .{kind}", 1)
+            obvious = f"{sys.executable} obvious.py big.{kind}"
+            evsr.write(tiled(recording, 1), f"big.{kind}")
+            start_s = once(obvious)[0]
             evsr.write(tiled(recording, OBVIOUS_EVENTS), f"big.{kind}")
             label = "the same by `rosbags`' deserialiser, scaled from 1 M"
-            timed(label, f"{sys.executable} obvious.py big.{kind}", scale=count // OBVIOUS_EVENTS)
+            timed(label, obvious, scale=count // OBVIOUS_EVENTS, start_s=start_s)
         packet_bag(stream, "packets.bag")
         read("packets.bag", "`EventPacket` (EVT 3) in .bag", 1)
         for mode in range(3):
