@@ -51,6 +51,7 @@ fuzz: $(INSTALLED)
 
 bench: $(INSTALLED)
 	$(BIN)/python -m tests.benchmarks.speed $(ARGS)
+	$(if $(ARGS),,$(BIN)/python -m tests.benchmarks.containers)
 
 models: $(INSTALLED)
 	$(BIN)/python -m evsr.training
