@@ -37,11 +37,11 @@ with AnyReader([pathlib.Path(sys.argv[1])]) as bag:
 
 
 def packet_bag(stream: Stream, name: str) -> None:
-    """EVT 3 in packets of 4,096 events, which is a millisecond of a busy camera."""
+    """EVT 3 in packets of 700 events, as small as those of the real bags."""
 
     def messages():
         previous_us, size = None, (stream.width, stream.height)
-        for batch in batches(stream, 4096):
+        for batch in batches(stream, 700):
             words, previous_us = evt3.encode(batch, previous_us, stream.width), int(batch.t[-1])
             yield bags.packet("evt3", previous_us + 1, 0, words.tobytes(), size, ros1=True)
 

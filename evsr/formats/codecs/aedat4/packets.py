@@ -16,6 +16,7 @@ from evsr.formats.base import Source
 from evsr.formats.codecs.aedat4 import flat
 from evsr.formats.codecs.aedat4.compression import MAX_PACKET_BYTES
 from evsr.formats.codecs.aedat4.header import NO_TABLE, Header
+from evsr.formats.shared.gathering import gathered
 
 HEAD = struct.Struct("<ii")
 RECORD = np.dtype({"names": list("txyp"), "formats": ["<i8", "<u2", "<u2", "u1"], "itemsize": 16})
@@ -78,20 +79,7 @@ def walk(
 
 
 def grouped(items: Iterable[Packet], size: int) -> Iterator[list[Packet]]:
-    """Gather small packets until they are worth decoding together."""
-    group: list[Packet] = []
-    held = 0
-    try:
-        for packet in items:
-            group.append(packet)
-            held += len(packet.payload)
-            if held >= size:
-                yield group
-                group, held = [], 0
-    except DamageError:
-        yield group
-        raise
-    yield group
+    return gathered(items, size, lambda packet: len(packet.payload))
 
 
 def _cut_short(source: Source, position: int) -> DataError:

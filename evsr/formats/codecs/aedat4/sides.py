@@ -53,7 +53,7 @@ class SideReader:
         return self._decoded(channel, groups, lambda buffers: items.decode_frame(*buffers))
 
     def _samples(self, channel: Channel, start_us: int, stop_us: int) -> Iterator[np.ndarray]:
-        groups = filter(None, grouped(self.packets(channel.number, start_us, stop_us), _GROUP_BYTES))
+        groups = grouped(self.packets(channel.number, start_us, stop_us), _GROUP_BYTES)
         return self._decoded(channel, groups, partial(items.decode_samples, channel.kind))
 
     def _decoded(

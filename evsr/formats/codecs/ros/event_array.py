@@ -3,12 +3,14 @@
 import re
 import struct
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 
 from evsr.events import Events
 from evsr.formats.codecs.ros.wire import Fields
+from evsr.formats.shared.gathering import gathered
 from evsr.runtime.threads import ordered_map
 
 EVENT = "uint16 x\nuint16 y\ntime ts\nbool polarity\n"
@@ -50,7 +52,7 @@ def is_standard(definition: str) -> bool:
 
 def parse(data: bytes, cdr: bool) -> Message:
     fields = Fields(data, cdr)
-    height, width, count = (fields.number("I") for _ in range(3))
+    height, width, count = fields.numbers("III")
     if not cdr:
         return Message((width, height), fields.frame_id, _PACKED, [fields.last(count * _PACKED.itemsize)])
     body = fields.last(max(0, count * _ALIGNED.itemsize - 3))
@@ -65,25 +67,10 @@ def decode(messages: Iterable[Message], count: int, _: object) -> Iterator[Event
 
 def _records(messages: Iterable[Message], count: int) -> Iterator[np.ndarray]:
     """Runs of about `count` events, however many each message has."""
-    pieces: list[bytes | memoryview] = []
-    record, size = _PACKED, 0
-
-    def taken() -> Iterator[np.ndarray]:
-        nonlocal pieces, size
-        records = np.frombuffer(pieces[0] if len(pieces) == 1 else b"".join(pieces), record)
-        pieces, size = [], 0
-        return iter(np.array_split(records, max(1, len(records) // count)))
-
-    try:
-        for message in messages:
-            if size >= count * record.itemsize or message.record != record:
-                yield from taken()
-            record, size = message.record, size + sum(map(len, message.pieces))
-            pieces += message.pieces
-    except Exception:
-        yield from taken()
-        raise
-    yield from taken()
+    for record, run in groupby(messages, lambda message: message.record):
+        for group in gathered(run, count * record.itemsize, lambda message: sum(map(len, message.pieces))):
+            records = np.frombuffer(b"".join(piece for message in group for piece in message.pieces), record)
+            yield from np.array_split(records, max(1, len(records) // count))
 
 
 def _events(records: np.ndarray) -> Events:

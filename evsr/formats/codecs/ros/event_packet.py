@@ -1,9 +1,9 @@
 """event_camera_msgs/EventPacket: a camera's own bytes, in one of four encodings."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,15 +11,19 @@ from evsr.events import Events
 from evsr.formats.codecs.prophesee import evt3
 from evsr.formats.codecs.ros.wire import Fields, MessageError
 from evsr.formats.shared.columns.conversion import microseconds
+from evsr.formats.shared.gathering import gathered
+from evsr.runtime.threads import ordered_map
 
 _WORD_BYTES = {"evt3": 2, "libcaer": 8, "libcaer_cmp": 2, "mono": 8}
-_BLOCK_BYTES = 1 << 18
+_BLOCK_BYTES = 1 << 19
 _MOST_TIME_NS = 1 << 62
 _CAER_PERIOD_US = 1 << 31
 # libcaer_cmp is EVT 3 with other codes, and with x and y swapped. These are EVT 3's codes for its own.
-_AS_EVT3 = (
-    np.array([evt3.TIME_HIGH, evt3.TIME_LOW, evt3.ROW, evt3.COLUMN, evt3.BASE, evt3.MASK_8], "<u2") << 12
-)
+_CODES = (evt3.TIME_HIGH, evt3.TIME_LOW, evt3.ROW, evt3.COLUMN, evt3.BASE, evt3.MASK_8)
+# One more code, which EVT 3 passes over, marks where we have joined two packets. Time returns to 0 there.
+_MARK = 0xF
+_AS_EVT3 = np.array([*_CODES, _MARK], "<u2") << 12
+_NEW_PACKET = (np.array([0, 1, len(_CODES)], "<u2") << 12).tobytes()
 
 
 class Message(NamedTuple):
@@ -37,9 +41,9 @@ class Message(NamedTuple):
 
 def parse(data: bytes, cdr: bool) -> Message:
     fields = Fields(data, cdr)
-    height, width, _, base_ns = map(fields.number, "IIQQ")
-    encoding, is_big_endian = fields.text(), fields.number("B")
-    payload = fields.last(fields.number("I"))
+    height, width, _, base_ns, letters = fields.numbers("IIQQI")
+    encoding, (is_big_endian, size) = fields.text(letters), fields.numbers("BI")
+    payload = fields.last(size)
     if encoding not in _WORD_BYTES or is_big_endian:
         kind = "big-endian " * bool(is_big_endian) + repr(encoding[:40])
         raise MessageError(f"is encoded as {kind}, and evsr reads {', '.join(_WORD_BYTES)}")
@@ -47,72 +51,83 @@ def parse(data: bytes, cdr: bool) -> Message:
         raise MessageError("ends in the middle of an event")
     if encoding != "evt3" and base_ns >= _MOST_TIME_NS:
         raise MessageError("has a time that no clock can reach")
-    if encoding == "libcaer_cmp" and np.frombuffer(payload, "<u2").max(initial=0) >> 12 >= len(_AS_EVT3):
+    if encoding == "libcaer_cmp" and np.frombuffer(payload, "<u2").max(initial=0) >> 12 >= len(_CODES):
         raise MessageError("holds a word that libcaer_cmp does not define")
     return Message((width, height), fields.frame_id, encoding, base_ns, payload)
 
 
 def decode(messages: Iterable[Message], count: int, left_out: Counter[str]) -> Iterator[Events]:
+    """Packets are too small to decode one by one."""
     for encoding, run in groupby(messages, lambda message: message.encoding):
+        size = min(4 * count, _BLOCK_BYTES)
         if encoding == "evt3":
-            decoder = evt3.Decoder()
+            decoder = evt3.Decoder()  # Its state runs across packets.
             decoder.left_out = left_out
-            yield from map(decoder.decode, _blocks(run, min(4 * count, _BLOCK_BYTES)))
+            yield from map(decoder.decode, _blocks((message.payload for message in run), size))
         elif encoding == "libcaer_cmp":
-            yield from _compressed_caer(run, left_out)
+            yield from _compressed_caer(run, size, left_out)
         else:
-            yield from map(_mono if encoding == "mono" else _caer, run)
+            groups = gathered(run, 2 * size, lambda message: len(message.payload))
+            yield from ordered_map(_mono if encoding == "mono" else _caer, groups)
 
 
-def _blocks(messages: Iterable[Message], size: int) -> Iterator[bytes]:
-    """EVT 3's state runs across packets, which are too small to decode one by one."""
-    held = bytearray()
-    try:
-        for message in messages:
-            held += message.payload
-            while len(held) >= size:
-                yield bytes(held[:size])
-                del held[:size]
-    except Exception:
-        yield from filter(None, [bytes(held)])
-        raise
-    yield from filter(None, [bytes(held)])
+def _blocks(payloads: Iterable[bytes | memoryview], size: int) -> Iterator[bytes]:
+    for joined in map(b"".join, gathered(payloads, size // 2, len)):
+        yield from (joined[at : at + size] for at in range(0, len(joined), size))
 
 
-def _mono(message: Message) -> Events:
-    records = np.frombuffer(message.payload, [("ns", "<u4"), ("x", "<u2"), ("y", "<u2")])
-    t = microseconds(records["ns"].astype(np.int64) + message.base_ns, "ns")
+def _records(messages: list[Message], dtype: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Those of 8 bytes, and the base of each one's packet."""
+    records = np.frombuffer(b"".join(message.payload for message in messages), dtype)
+    counts = [len(message.payload) // records.itemsize for message in messages]
+    return records, np.repeat(np.array([message.base_ns for message in messages], np.int64), counts)
+
+
+def _mono(messages: list[Message]) -> Events:
+    records, bases_ns = _records(messages, [("ns", "<u4"), ("x", "<u2"), ("y", "<u2")])
+    t = microseconds(bases_ns + records["ns"], "ns")
     return Events(t, records["x"], records["y"] & 0x7FFF, records["y"] >> 15)
 
 
-def _caer(message: Message) -> Events:
+def _caer(messages: list[Message]) -> Events:
     """The records of AEDAT 3.1. The base holds their clock's wraps up to the packet's first event."""
-    words, ticks = np.frombuffer(message.payload, "<u4").reshape(-1, 2).T
-    t = ticks.astype(np.int64)
+    records, bases_ns = _records(messages, [("word", "<u4"), ("ticks", "<u4")])
+    words, t = records["word"].copy(), records["ticks"].astype(np.int64)
     if len(t) and np.ptp(t) > _CAER_PERIOD_US // 2:
+        if len(messages) > 1:
+            return Events.join(_caer([message]) for message in messages)
         t[1:] -= np.cumsum(np.rint(np.diff(t) / _CAER_PERIOD_US).astype(np.int64)) * _CAER_PERIOD_US
-    return Events(_after_base(message, t), words >> 17, words >> 2 & 0x7FFF, words >> 1 & 1)
+    return Events(t + _whole_us(bases_ns), words >> 17, words >> 2 & 0x7FFF, words >> 1 & 1)
 
 
-def _compressed_caer(messages: Iterable[Message], left_out: Counter[str]) -> Iterator[Events]:
+def _compressed_caer(messages: Iterable[Message], size: int, left_out: Counter[str]) -> Iterator[Events]:
     """Time counts from each packet's base. The column and the base of masks run across packets."""
-    masks, column = evt3.Decoder(), 0
+    masks, bases_ns = evt3.Decoder(), deque[int]()
     masks.left_out = left_out
-    for message in messages:
-        high = low = 0
-        for block in _blocks([message], _BLOCK_BYTES):
-            own = np.frombuffer(block, "<u2")
-            words, kinds = masks.without_masks(_AS_EVT3.take(own >> 12) | own & 0xFFF)
-            at = np.append(np.flatnonzero(kinds == evt3.COLUMN), len(words) - 1)  # The last gives the state.
-            highs, lows, columns = (
-                evt3.in_force(is_set := kinds == kind, words.compress(is_set) & 0xFFF, before, at)
-                for kind, before in ((evt3.TIME_HIGH, high), (evt3.TIME_LOW, low), (evt3.ROW, column))
-            )
-            high, low, column = int(highs[-1]), int(lows[-1]), int(columns[-1])
-            t, rows = highs.astype(np.int64) << evt3.LOW_BITS | lows, words.take(at)
-            yield Events(_after_base(message, t), columns & 0x7FF, rows & 0x7FF, rows >> 11 & 1)[:-1]
+
+    def marked() -> Iterator[bytes | memoryview]:
+        for message in messages:
+            bases_ns.append(message.base_ns)
+            yield from (_NEW_PACKET, message.payload)
+
+    high = low = column = base_us = 0
+    for block in _blocks(marked(), size):
+        own = np.frombuffer(block, "<u2")
+        words, kinds = masks.without_masks(_AS_EVT3.take(own >> 12) | own & 0xFFF)
+        at = np.append(np.flatnonzero(kinds == evt3.COLUMN), len(words) - 1)  # The last gives the state.
+        highs, lows, columns = (
+            evt3.in_force(is_set := kinds == kind, words.compress(is_set) & 0xFFF, before, at)
+            for kind, before in ((evt3.TIME_HIGH, high), (evt3.TIME_LOW, low), (evt3.ROW, column))
+        )
+        starts = at.searchsorted(np.flatnonzero(kinds == _MARK))
+        bases_us = np.array([base_us, *(_whole_us(bases_ns.popleft()) for _ in starts)], np.int64)
+        t = np.repeat(bases_us, np.diff(starts, prepend=0, append=len(at)))
+        t += highs.astype(np.int32) << evt3.LOW_BITS | lows
+        high, low, column, base_us = int(highs[-1]), int(lows[-1]), int(columns[-1]), int(bases_us[-1])
+        rows = words.take(at)
+        yield Events(t, columns & 0x7FF, rows & 0x7FF, rows >> 11 & 1)[:-1]
 
 
-def _after_base(message: Message, t_us: np.ndarray) -> np.ndarray:
-    """The base is rounded by itself, so that the steps between events stay exact."""
-    return t_us + (message.base_ns + 500) // 1000
+def _whole_us(base_ns: Any) -> Any:
+    """A base is rounded by itself, so that the steps between events stay exact."""
+    return (base_ns + 500) // 1000

@@ -1,6 +1,7 @@
 """The two ways in which ROS serialises a message: ROS 1's packed fields, and ROS 2's aligned CDR."""
 
 import struct
+from functools import cache
 from typing import Any
 
 _CDR_ORDERS = {b"\0\1": "<", b"\0\0": ">"}
@@ -20,7 +21,7 @@ class Fields:
         if not self.order:
             raise MessageError("is not in CDR")
         self.take(8 if cdr else 12)
-        self.frame_id = self.text()
+        self.frame_id = self.text(*self.numbers("I"))
 
     def take(self, size: int) -> memoryview:
         start, self._at = self._at, self._at + size
@@ -28,13 +29,13 @@ class Fields:
             raise MessageError("is shorter than it declares")
         return self._data[start : self._at]
 
-    def number(self, code: str) -> Any:
-        size = struct.calcsize(self.order + code)
-        self._at += -self._at % size * self.cdr
-        return struct.unpack(self.order + code, self.take(size))[0]
+    def numbers(self, codes: str) -> tuple[Any, ...]:
+        """One for each of `struct`'s codes."""
+        layout = _layout(self.order, codes, self._at % 8 if self.cdr else None)
+        return layout.unpack(self.take(layout.size))
 
-    def text(self) -> str:
-        return bytes(self.take(self.number("I"))).rstrip(b"\0").decode(errors="replace")
+    def text(self, size: int) -> str:
+        return str(self.take(size), errors="replace").rstrip("\0")
 
     def last(self, size: int) -> memoryview:
         """The message's final bytes. CDR may pad them to a multiple of four."""
@@ -42,6 +43,16 @@ class Fields:
         if len(self._data) - self._at > 3 * self.cdr:
             raise MessageError("is longer than it declares")
         return taken
+
+
+@cache
+def _layout(order: str, codes: str, at: int | None) -> struct.Struct:
+    """Packed, or with each number aligned to its size when the first byte lies `at` this offset."""
+    format = order
+    for code in codes:
+        padding = 0 if at is None else -(at + struct.calcsize(format)) % struct.calcsize(order + code)
+        format += "x" * padding + code
+    return struct.Struct(format)
 
 
 def header(number: int, t_us: int, frame_id: str, cdr: bool) -> bytes:
