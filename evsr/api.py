@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import update_wrapper
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Protocol, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Concatenate, Protocol, cast
 
 import numpy as np
 
@@ -47,12 +47,9 @@ FileName = str | os.PathLike[str]
 StreamLike = Stream | np.ndarray | Mapping[str, Any] | FileName
 Region = tuple[int, int, int, int]
 
-_Options = ParamSpec("_Options")
-_Result = TypeVar("_Result", covariant=True)
-
 
 def read(
-    source: "FileName | InMemory",
+    source: FileName | InMemory,
     *,
     format: str | None = None,
     sensor: tuple[int, int] | None = None,
@@ -220,16 +217,16 @@ def denoise(events: StreamLike, window_us: int) -> Stream:
     return noise.drop_noise(_stream(events), window_us)
 
 
-class _Step(Protocol[_Options, _Result]):
-    def __call__(
-        self, events: StreamLike, *arguments: _Options.args, **options: _Options.kwargs
-    ) -> _Result: ...
+class _Step[**Options, Result](Protocol):
+    def __call__(self, events: StreamLike, *arguments: Options.args, **options: Options.kwargs) -> Result: ...
 
 
-def _for_any_recording(step: Callable[Concatenate[Stream, _Options], _Result]) -> _Step[_Options, _Result]:
+def _for_any_recording[**Options, Result](
+    step: Callable[Concatenate[Stream, Options], Result],
+) -> _Step[Options, Result]:
     """The same function, whose first parameter is `events` and takes paths and arrays too."""
 
-    def apply(events: StreamLike, *arguments: _Options.args, **options: _Options.kwargs) -> _Result:
+    def apply(events: StreamLike, *arguments: Options.args, **options: Options.kwargs) -> Result:
         return step(_stream(events), *arguments, **options)
 
     signature = inspect.signature(step)

@@ -3,7 +3,7 @@
 import sys
 import zlib
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +17,6 @@ from evsr.formats.shared.columns.names import positions_of
 
 __all__ = ["UpsampleTemporal", "UpscaleSpatial"]
 
-Sample = TypeVar("Sample", np.ndarray, Mapping[str, Any])
 
 _OFF = (0, -1, *WRAPPED)
 
@@ -56,7 +55,7 @@ class _Transform:
         options = "".join(f", {name}={value!r}" for name, value in self.options.items())
         return f"{type(self).__name__}({self.sensor_size}{options}, seed={self.seed})"
 
-    def __call__(self, sample: Sample) -> Sample:
+    def __call__[Sample: (np.ndarray, Mapping[str, Any])](self, sample: Sample) -> Sample:
         keys = self._keys(sample)
         given = [np.asarray(sample[key]) for key in keys]
         events, off = self._decoded(given)
@@ -71,7 +70,7 @@ class _Transform:
         new = [_cast(*column) for column in zip("txyp", (t, result.x, result.y, p), given, strict=True)]
         if isinstance(sample, Mapping):
             changed: Any = dict(sample)
-            changed.update(zip(keys, map(_like, map(sample.get, keys), new), strict=True))
+            changed.update(zip(keys, map(_like, map(sample.get, keys), new, strict=True), strict=True))
             return changed
         array = np.zeros((len(result), *sample.shape[1:]), sample.dtype)
         for key, values in zip(keys, new, strict=True):

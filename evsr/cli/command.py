@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Any, Concatenate
 import click
 
 from evsr.cli import options as shared
-from evsr.jobs.job import Execution, Job, Output, Result
+from evsr.jobs.job import Execution, Job, Output
 
 if TYPE_CHECKING:
+    from evsr.datasets.splitting import Clips
     from evsr.events import Stream
+    from evsr.maps.counting import CountMaps
 
 
 class _Sectioned(click.Command):
@@ -59,11 +61,11 @@ class Writer(_Sectioned):
         ("Several inputs, or a folder", shared.DATASETS),
     )
 
-    def __init__(
+    def __init__[Result: (Stream, CountMaps, Clips)](
         self,
         name: str,
         *,
-        function: "Callable[[], Callable[Concatenate[Stream, ...], Result]]",
+        function: Callable[[], Callable[Concatenate[Stream, ...], Result]],
         output: Output[Result],
         options: Sequence[click.Option] = (),
         help: str,

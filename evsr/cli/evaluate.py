@@ -76,7 +76,11 @@ def evaluate(
             advance(1)
     if failed < len(names):
         results = trials.results()
-        click.echo(json.dumps(results) if as_json else "\n\n".join(map(_plain, results, results.values())))
+        click.echo(
+            json.dumps(results)
+            if as_json
+            else "\n\n".join(map(_plain, results, results.values(), strict=True))
+        )
     context.exit(int(failed > 0))
 
 

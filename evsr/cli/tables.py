@@ -14,5 +14,6 @@ def aligned(rows: Sequence[Sequence[object]], digits: int) -> str:
     texts = [[printable(cell(value, digits)) for value in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*texts, strict=True)]
     return "\n".join(
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in texts
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:], strict=True)])
+        for row in texts
     )

@@ -29,7 +29,7 @@ class Change(NamedTuple):
     cropped_to: tuple[int, int] | None = None
 
     @classmethod
-    def of(cls, stream: Stream) -> "Change":
+    def of(cls, stream: Stream) -> Change:
         times = stream.time_map() if stream.time_map else None
         return cls(stream.pixel_map, times, cropped_to(stream.steps, (stream.width, stream.height)))
 

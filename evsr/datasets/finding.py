@@ -86,7 +86,7 @@ def _holds_events(name: str, format: str | None) -> bool:
             open_stream(name, ReadOptions(format, extent=(1, 1)), Timing())
     except NotARecordingError:
         return False
-    except (EvsrError, OSError):
+    except EvsrError, OSError:
         return known
     return True
 

@@ -5,8 +5,6 @@ row in `table.py`. A writer that can hold side streams returns those it wrote. R
 sensor bounds, time ranges, flips and an unknown size are handled once for all of them, in `reading.py`.
 """
 
-from __future__ import annotations
-
 import io
 import json
 import os
@@ -230,7 +228,7 @@ def steps_of(text: Any) -> tuple[dict[str, Any], ...]:
     """The steps in such a line. They only inform, so one that is absent or was edited gives none."""
     try:
         return tuple(dict(step) for step in json.loads(text)["steps"])
-    except (TypeError, ValueError, KeyError, RecursionError):
+    except TypeError, ValueError, KeyError, RecursionError:
         return ()
 
 

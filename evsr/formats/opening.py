@@ -27,7 +27,7 @@ def is_recognised(name: str) -> bool:
             _identified(name, ReadOptions())
     except NotARecordingError:
         return False
-    except (EvsrError, OSError):
+    except EvsrError, OSError:
         pass
     return True
 

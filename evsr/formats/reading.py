@@ -1,7 +1,5 @@
 """The boundary: from any format's raw events to a stream that keeps the invariants."""
 
-from __future__ import annotations
-
 import os
 from collections import ChainMap
 from collections.abc import Iterator
@@ -242,7 +240,7 @@ class _Reader:
             for chunk in self._recording.chunks(from_us):
                 check()
                 yield chunk
-        except (DataError, OSError):
+        except DataError, OSError:
             check()
             raise
         check()

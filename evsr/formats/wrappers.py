@@ -98,7 +98,7 @@ class _Blocks(io.RawIOBase):
         super().close()
 
 
-def zipped(source: Source) -> "list[ZipInfo]":
+def zipped(source: Source) -> list[ZipInfo]:
     """The files in a zip archive, without those that macOS hides there."""
     from zipfile import ZipFile
 
@@ -112,7 +112,7 @@ def zipped(source: Source) -> "list[ZipInfo]":
     return [e for e in entries if basename(e.filename) and not basename(e.filename).startswith(".")]
 
 
-def check_zipped(source: Source, entry: "ZipInfo") -> None:
+def check_zipped(source: Source, entry: ZipInfo) -> None:
     """zipfile unpacks its other methods without bound."""
     if entry.flag_bits & _IS_ENCRYPTED or entry.compress_type not in (_STORED, _DEFLATED):
         raise source.error(

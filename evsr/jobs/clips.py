@@ -1,7 +1,5 @@
 """The output of `split`: numbered files, which replace all that the last run made of that recording."""
 
-from __future__ import annotations
-
 import os
 import re
 import shutil

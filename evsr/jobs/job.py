@@ -1,12 +1,10 @@
 """One input to one output, as a value. It can be pickled, and loads nothing heavy."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from evsr.choices import Compression
 from evsr.jobs.reading import Reading, Size
@@ -17,8 +15,6 @@ if TYPE_CHECKING:
     from evsr.jobs.meter import Meter
     from evsr.layouts import FileLayout
     from evsr.maps.counting import CountMaps
-
-Result = TypeVar("Result", "Stream", "CountMaps", "Clips")
 
 
 @dataclass(frozen=True)
@@ -70,7 +66,7 @@ class Written(NamedTuple):
     events: int
 
 
-class Output(ABC, Generic[Result]):
+class Output[Result: (Stream, CountMaps, Clips)](ABC):
     """A kind of output. `Result` is what the command's function returns."""
 
     changes_events = False

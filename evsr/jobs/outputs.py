@@ -3,8 +3,6 @@
 Commands name their kind as they are declared, so this module loads nothing heavy until a job runs.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -48,7 +46,7 @@ class SameEvents(Output["Stream"]):
         try:
             with collect_notices():
                 header = opened(job.source, {**job.reading, "extent": (1, 1)})
-        except (EvsrError, OSError):
+        except EvsrError, OSError:
             return job  # It will fail in the same way, and say why.
         if header.layout is None:
             return in_other_format(job, f"evsr cannot write this file's layout ({header.report['format']})")

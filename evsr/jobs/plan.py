@@ -124,6 +124,6 @@ def _opens(job: Job, refusal: type[EvsrError] = NotARecordingError) -> bool:
             opened(job.source, job.reading)
     except refusal:
         return False
-    except (EvsrError, OSError):
+    except EvsrError, OSError:
         pass
     return True

@@ -40,7 +40,7 @@ class Reading(TypedDict, total=False):
     chunk_size: int
 
 
-def opened(source: str, reading: Reading) -> "Stream":
+def opened(source: str, reading: Reading) -> Stream:
     """The input as the file has it: not turned, cropped or cleaned."""
     keywords: dict[str, Any] = {name: value for name, value in reading.items() if name not in _FILTERS}
     return evsr.read(source, **keywords)

@@ -82,7 +82,7 @@ def _in_pool(
             try:
                 outcome = worker.recv()
                 idle.append(worker)
-            except (EOFError, OSError):
+            except EOFError, OSError:
                 if number not in retried:
                     retried.add(number)
                     waiting.append(number)

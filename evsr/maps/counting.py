@@ -1,7 +1,5 @@
 """Count maps: how many OFF and ON events each pixel has, in a whole recording or per window."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace

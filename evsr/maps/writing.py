@@ -1,7 +1,5 @@
 """Writing count maps, one at a time: as .npy, as HDF5, or as a picture."""
 
-from __future__ import annotations
-
 import os
 from array import array
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Sparse time histograms: empty bins are not stored, so silence costs nothing."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

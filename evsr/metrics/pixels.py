@@ -36,7 +36,7 @@ class PixelCounts:
         """Indexed by `pixel_index`."""
 
     @classmethod
-    def of(cls, stream: Stream) -> "PixelCounts":
+    def of(cls, stream: Stream) -> PixelCounts:
         pixels = cls(stream.width, stream.height)
         for chunk in stream:
             pixels.add(chunk)

@@ -24,7 +24,7 @@ def still(timeline: Timeline, window_us: int) -> Page:
 
 def animation(timeline: Timeline, window_us: int, starts_us: Sequence[int]) -> Iterator[Page]:
     camera = _Camera(timeline, window_us)
-    return map(camera.draw, starts_us, camera.expose(starts_us))
+    return map(camera.draw, starts_us, camera.expose(starts_us), strict=False)
 
 
 class _Camera:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 from PIL import GifImagePlugin, Image
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Destination = str | os.PathLike[str]
-Drawing: TypeAlias = "Page | Figure"
+type Drawing = Page | Figure
 
 STILLS = (".png", ".pdf", ".svg")
 MAX_FPS = {".gif": 50, ".mp4": 240}  # Viewers slow down a GIF whose frames are shorter than 20 ms.

@@ -42,7 +42,7 @@ class Survey:
     """About how many events draw the scene's edges without smearing them."""
 
     @classmethod
-    def of(cls, stream: Stream) -> "Survey | None":
+    def of(cls, stream: Stream) -> Survey | None:
         """Read the stream once. None if it has no events."""
         pixels = PixelCounts(stream.width, stream.height)
         last_us = 0

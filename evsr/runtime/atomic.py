@@ -27,7 +27,7 @@ class Owner(NamedTuple):
     pid: int
 
     @classmethod
-    def here(cls) -> "Owner":
+    def here(cls) -> Owner:
         return cls(_machine(), os.getpid())
 
 

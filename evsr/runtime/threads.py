@@ -10,12 +10,9 @@ from contextvars import copy_context
 from functools import cache, partial
 from queue import Empty, SimpleQueue
 from threading import Thread
-from typing import Any, TypeVar
+from typing import Any
 
 from evsr.errors import UsageError
-
-A = TypeVar("A")
-B = TypeVar("B")
 
 # Each thread holds work in memory; four keep every command within its stated bound.
 _MOST_BY_DEFAULT = 4
@@ -52,12 +49,12 @@ class _ThreadPool:
             thread.start()
         atexit.register(self._shut_down)
 
-    def submit(self, task: Callable[[], B]) -> Future[B]:
+    def submit[B](self, task: Callable[[], B]) -> Future[B]:
         future: Future[B] = Future()
         self._tasks.put((future, partial(copy_context().run, task)))
         return future
 
-    def result(self, future: Future[B]) -> B:
+    def result[B](self, future: Future[B]) -> B:
         with suppress(Empty):
             while not future.done() and (job := self._tasks.get_nowait()):
                 _run(*job)
@@ -76,7 +73,7 @@ class _ThreadPool:
             thread.join()
 
 
-def _run(future: Future[B], task: Callable[[], B]) -> None:
+def _run[B](future: Future[B], task: Callable[[], B]) -> None:
     if future.set_running_or_notify_cancel():
         try:
             future.set_result(task())
@@ -92,7 +89,7 @@ def _pool(threads: int, process: int) -> _ThreadPool:
     return _ThreadPool(threads)
 
 
-def ordered_map(function: Callable[[A], B], items: Iterable[A]) -> Iterator[B]:
+def ordered_map[A, B](function: Callable[[A], B], items: Iterable[A]) -> Iterator[B]:
     """Like `map`, on threads, with at most one item more in flight than there are threads.
 
     `function` should spend its time without the GIL, a millisecond or more per item. If `items` raises,

@@ -1,7 +1,5 @@
 """Frames, IMU samples and triggers. Their times are microseconds on the events' clock."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

@@ -11,7 +11,7 @@ from itertools import chain
 import numpy as np
 
 from evsr.sides.items import Frame
-from evsr.sides.streams import Item, Sides, SideStream
+from evsr.sides.streams import Sides, SideStream
 
 
 def joined(parts: Sequence[Sides]) -> Sides:
@@ -27,7 +27,9 @@ def joined(parts: Sequence[Sides]) -> Sides:
     )
 
 
-def _joined(parts: list[tuple[SideStream[Item], ...]], noun: str) -> tuple[SideStream[Item], ...]:
+def _joined[Item: (Frame, np.ndarray)](
+    parts: list[tuple[SideStream[Item], ...]], noun: str
+) -> tuple[SideStream[Item], ...]:
     groups: dict[object, list[SideStream[Item]]] = defaultdict(list)
     for position, side in chain.from_iterable(map(enumerate, parts)):
         groups[position, side.size].append(side)
@@ -37,14 +39,16 @@ def _joined(parts: list[tuple[SideStream[Item], ...]], noun: str) -> tuple[SideS
     )
 
 
-def _total(group: list[SideStream[Item]], noun: str) -> str | None:
+def _total[Item: (Frame, np.ndarray)](group: list[SideStream[Item]], noun: str) -> str | None:
     counts = [re.fullmatch(rf"([\d,]+) {noun}", side.described) for side in group if side.described]
     if not all(counts):
         return f"any {noun}"
     return f"{sum(int(count[1].replace(',', '')) for count in counts if count):,} {noun}" if counts else None
 
 
-def _merged(group: list[SideStream[Item]], start_us: int, stop_us: int) -> Iterator[Item]:
+def _merged[Item: (Frame, np.ndarray)](
+    group: list[SideStream[Item]], start_us: int, stop_us: int
+) -> Iterator[Item]:
     """A stream is opened to see when it begins, and again then. So only those that overlap stay open."""
 
     def items(side: SideStream[Item]) -> Iterator[Item]:
@@ -67,7 +71,7 @@ def _merged(group: list[SideStream[Item]], start_us: int, stop_us: int) -> Itera
             heappush(queue, (_first_us(coming), at))
 
 
-def _split(item: Item, time_us: int) -> tuple[Item, Item | None]:
+def _split[Item: (Frame, np.ndarray)](item: Item, time_us: int) -> tuple[Item, Item | None]:
     """What precedes the first sample at or after `time_us`, and any rest."""
     if isinstance(item, Frame):
         return item, None

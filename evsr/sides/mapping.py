@@ -1,7 +1,5 @@
 """Where a step moves pixels, and which times it keeps."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

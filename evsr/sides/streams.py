@@ -1,10 +1,7 @@
 """A camera's side streams, and what cutting and each change of geometry do to them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -13,11 +10,9 @@ from evsr.sides.items import Frame, retimed_frame, retimed_samples
 from evsr.sides.mapping import MAX_TIME_US, PixelMap, TimeMap
 from evsr.sides.resampling import resampled
 
-Item = TypeVar("Item", Frame, np.ndarray)
-
 
 @dataclass(frozen=True, eq=False)
-class SideStream(Generic[Item]):
+class SideStream[Item: (Frame, np.ndarray)]:
     """Frames one at a time, or IMU samples or triggers in arrays. Each iteration reads them anew."""
 
     name: str
@@ -69,7 +64,7 @@ class Sides:
         return replace(self, frames=frames, imu=imu)
 
 
-def _retimed(
+def _retimed[Item: (Frame, np.ndarray)](
     side: SideStream[Item], times: Callable[[], TimeMap], apply: Callable[[Item, TimeMap], Item | None]
 ) -> SideStream[Item]:
     def read(start_us: int, stop_us: int) -> Iterator[Item]:

@@ -23,7 +23,7 @@ PICTURES = np.random.default_rng(1).integers(0, 256, (len(TIMES_US), 37, 61), np
 
 
 def filmed(pictures=PICTURES):
-    frames = list(map(Frame, TIMES_US.tolist(), pictures))
+    frames = list(map(Frame, TIMES_US.tolist(), pictures, strict=False))
     side = SideStream("frames", lambda *_: frames, f"{len(frames)} frames", SIZE)
     return replace(stream_of(EVENTS, SIZE, 9999), sides=Sides(frames=(side,)))
 

@@ -4,13 +4,13 @@ import shutil
 import sqlite3
 import struct
 import tracemalloc
+from compression import zstd
 from contextlib import closing
 
 import mcap.reader
 import mcap.writer
 import numpy as np
 import pytest
-import zstandard
 from mcap_ros2.decoder import DecoderFactory
 from rosbags import rosbag1
 
@@ -219,7 +219,7 @@ def test_an_unknown_encoding_is_named(tmp_path):
 def test_a_chunk_that_unpacks_without_end_is_refused_in_bounded_memory(tmp_path, monkeypatch):
     monkeypatch.setattr("evsr.formats.codecs.ros.unindexed.MAX_CHUNK_BYTES", 1 << 20)
     path, size = tmp_path / "a.mcap", 1 << 27
-    packed = zstandard.compress(bytes(size))
+    packed = zstd.compress(bytes(size))
     record = struct.pack("<QQQII4sQ", 0, 0, size, 0, 4, b"zstd", len(packed)) + packed
     with path.open("wb") as file:
         writer = mcap.writer.Writer(file, use_statistics=False, use_chunking=False)

@@ -1,4 +1,4 @@
-"""Compressed files, against the standard library and `zstandard`."""
+"""Compressed files, against the standard library."""
 
 import bz2
 import gzip
@@ -6,10 +6,10 @@ import io
 import lzma
 import tracemalloc
 import zipfile
+from compression import zstd
 
 import numpy as np
 import pytest
-import zstandard
 
 import evsr
 from evsr.errors import DamageError, DataError, NotARecordingError, UsageError, collect_notices
@@ -19,7 +19,7 @@ from tests.streams import random_events, stream_of
 
 SIZE = (61, 37)
 EVENTS = random_events(20_000, span_us=8_000_000)
-LIBRARIES = {".gz": gzip, ".bz2": bz2, ".xz": lzma, ".zst": zstandard}
+LIBRARIES = {".gz": gzip, ".bz2": bz2, ".xz": lzma, ".zst": zstd}
 PIPED = [row.name for row in FORMATS if row.pipes and row.writes]
 
 

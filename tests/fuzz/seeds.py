@@ -4,13 +4,13 @@ import bz2
 import gzip
 import io
 import lzma
+from compression import zstd
 from dataclasses import replace
 
 import h5py
 import hdf5plugin
 import numpy as np
 import scipy.io
-import zstandard
 
 import evsr
 from evsr.sides.items import Frame
@@ -230,7 +230,7 @@ def _rosbag2(folder):
 
 def _wrapped(folder):
     text = _written(folder, "csv")
-    return [pack(text) for pack in (gzip.compress, bz2.compress, lzma.compress, zstandard.compress)]
+    return [pack(text) for pack in (gzip.compress, bz2.compress, lzma.compress, zstd.compress)]
 
 
 def _zip(folder):

@@ -24,7 +24,7 @@ def test_joining_is_a_stable_sort_by_time(seed):
     rng = np.random.default_rng(seed)
     times = [sorted(rng.integers(20, size=rng.integers(1, 15)) + rng.integers(30)) for _ in range(4)]
     wanted = sorted((t, mark) for mark, part in enumerate(times) for t in part)
-    whole = joined([Sides(), *map(sides_of, times, range(4)), sides_of([], 9)])
+    whole = joined([Sides(), *map(sides_of, times, range(4), strict=False), sides_of([], 9)])
     assert np.concatenate(list(whole.triggers[0])).tolist() == wanted
     assert [(frame.t_us, frame.pixels[0, 0]) for frame in whole.frames[0]] == wanted
     assert [side.described for side in whole] == [f"{len(wanted)} frames", "any triggers"]

@@ -1,14 +1,11 @@
 """Gathering small packets until they are worth decoding together."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
 
 from evsr.errors import DamageError
 
-Item = TypeVar("Item")
 
-
-def gathered(items: Iterable[Item], size: int, size_of: Callable[[Item], int]) -> Iterator[list[Item]]:
+def gathered[Item](items: Iterable[Item], size: int, size_of: Callable[[Item], int]) -> Iterator[list[Item]]:
     """Runs that just reach `size`. Those before any damage come first, and then the error."""
     group: list[Item] = []
     held = 0

@@ -1,9 +1,8 @@
 """General-purpose compression, unpacked a block at a time so that no input decides the memory it takes."""
 
 import io
-import sys
 from collections.abc import Iterator
-from types import ModuleType
+from compression import zstd
 from typing import IO, Any
 
 BLOCK_BYTES = 1 << 20
@@ -13,15 +12,6 @@ _MOST_WINDOW_BYTES = 1 << 28  # `xz -9` needs 64 MiB. Zstandard's own limit is 1
 
 class UnpackingError(Exception):
     """The message says what is wrong with the packed data, in a few words."""
-
-
-def _zstd() -> ModuleType:
-    """`zstandard` can neither limit what one call returns nor tell a stream that is cut short."""
-    if sys.version_info >= (3, 14):
-        from compression import zstd
-    else:
-        from backports import zstd
-    return zstd
 
 
 def _unpacker(kind: str) -> Any:
@@ -41,7 +31,7 @@ def _unpacker(kind: str) -> Any:
         import lz4.frame
 
         return lz4.frame.LZ4FrameDecompressor()
-    return _zstd().ZstdDecompressor()
+    return zstd.ZstdDecompressor()
 
 
 def packer(kind: str) -> Any:
@@ -58,7 +48,7 @@ def packer(kind: str) -> Any:
         import lzma
 
         return lzma.LZMACompressor(preset=1)
-    return _zstd().ZstdCompressor(options={_zstd().CompressionParameter.checksum_flag: 1})
+    return zstd.ZstdCompressor(options={zstd.CompressionParameter.checksum_flag: 1})
 
 
 def unpacked(kind: str, file: IO[bytes], block_bytes: int = BLOCK_BYTES) -> Iterator[bytes]:

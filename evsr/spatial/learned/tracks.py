@@ -75,7 +75,7 @@ class Tracks:
     """The OFF track of each pixel, with a border; the ON track follows. Silent pixels share track 0."""
 
     @classmethod
-    def of(cls, events: Events, width: int, height: int) -> "Tracks":
+    def of(cls, events: Events, width: int, height: int) -> Tracks:
         pixels = np.zeros((height + 2 * _RADIUS, width + 2 * _RADIUS), np.uint32)
         starts = np.zeros(2 * min(len(events), width * height) + 3, np.uint32)
         numbers, places = np.empty((2, len(events)), np.uint32)

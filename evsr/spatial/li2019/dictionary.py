@@ -4,8 +4,6 @@ An atom's low-resolution half is its patch summed over 3×3 blocks. Its high-res
 each new pixel, times `scale²`, less its block's count. The counts themselves come from the input.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -3,8 +3,6 @@
 It works on the Gram matrix DᵀD and the correlations Dᵀy alone, so its cost does not depend on the scale.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

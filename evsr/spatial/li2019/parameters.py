@@ -1,7 +1,5 @@
 """The method's parameters, checked. The defaults for the bin and the kernel come from the paper."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

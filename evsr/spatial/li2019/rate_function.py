@@ -1,7 +1,5 @@
 """Eqs. 3 and 4: a new pixel's rate is that of the old pixels around it, filtered bin by bin with W."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

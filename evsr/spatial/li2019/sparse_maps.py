@@ -4,8 +4,6 @@ Several maps, one per window and polarity, are stacked into one tall picture wit
 Kernels walk down it with a band: a dense ring of the few rows around the current one.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -150,7 +150,7 @@ def _rows(source: Source, options: ReadOptions, file: h5py.File, table: Table) -
     return Rows(
         table,
         partial(storage.fetching, source, options.salvage, arrays),
-        min(map(storage.stored_rows, datasets, arrays)),
+        min(map(storage.stored_rows, datasets, arrays, strict=False)),
         *storage.block_and_piece(datasets, arrays),
         offset_us=_offset_us(source, file, table),
     )

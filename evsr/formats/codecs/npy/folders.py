@@ -89,7 +89,7 @@ def _metadata(source: Source, folder: Path) -> dict[str, Any]:
     with (folder / _METADATA).open("rb") as file:
         try:
             return dict(json.loads(file.read(MAX_HEADER_BYTES)))
-        except (ValueError, TypeError, RecursionError):
+        except ValueError, TypeError, RecursionError:
             raise source.error(f"its {_METADATA} is not a JSON object; correct or remove it") from None
 
 

@@ -6,7 +6,6 @@ from contextlib import suppress
 from itertools import islice
 from posixpath import basename, dirname
 from types import ModuleType
-from typing import TypeVar
 
 import numpy as np
 
@@ -28,8 +27,6 @@ _TITLES = {"bag": "ROS 1 bag", "mcap": "ROS 2 bag, MCAP", "db3": "ROS 2 bag, SQL
 _PACKETS = ("event_camera_msgs/msg/EventPacket", "event_array_msgs/msg/EventArray")  # Its earlier name.
 _USUAL_NAMES = ("image_raw", "image", "imu")
 _SAMPLES_AT_ONCE = 1024
-
-Parsed = TypeVar("Parsed")
 
 
 def read(source: Source, options: ReadOptions) -> Recording:
@@ -98,7 +95,7 @@ def _choose(bag: Bag, wanted: str | None) -> Topic:
     return chosen[0]
 
 
-def _parsed(bag: Bag, topic: Topic, parse: Callable[[bytes, bool], Parsed]) -> Iterator[Parsed]:
+def _parsed[Parsed](bag: Bag, topic: Topic, parse: Callable[[bytes, bool], Parsed]) -> Iterator[Parsed]:
     dropped = 0
     for number, (data, definition) in enumerate(bag.messages(topic)):
         if not number and parse is event_array.parse and not event_array.is_standard(definition):
@@ -115,7 +112,7 @@ def _parsed(bag: Bag, topic: Topic, parse: Callable[[bytes, bool], Parsed]) -> I
         bag.source.salvaged(f"dropped {dropped:,} corrupt messages on {topic.name[:100]}")
 
 
-def _first(bag: Bag, topic: Topic, parse: Callable[[bytes, bool], Parsed]) -> Parsed | None:
+def _first[Parsed](bag: Bag, topic: Topic, parse: Callable[[bytes, bool], Parsed]) -> Parsed | None:
     return next(_parsed(bag, topic, parse), None)
 
 
@@ -129,7 +126,7 @@ def _beside(bag: Bag, events: Topic, kind: str) -> list[Topic]:
     return near or (topics if len(topics) == len(cameras) == 1 else [])
 
 
-def _side_items(bag: Bag, topic: Topic, parse: Callable[[bytes, bool], Parsed]) -> Iterator[Parsed]:
+def _side_items[Parsed](bag: Bag, topic: Topic, parse: Callable[[bytes, bool], Parsed]) -> Iterator[Parsed]:
     try:
         yield from _parsed(bag, topic, parse)
     except DamageError as error:

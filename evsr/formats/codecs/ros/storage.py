@@ -43,7 +43,7 @@ class Bag:
             self._read_metadata()
         self.cdr = self.kind != "bag"
 
-    def __enter__(self) -> "Bag":
+    def __enter__(self) -> Bag:
         """Keeps the first file open for the block, because opening reads its whole index."""
         self._held = self._stack.enter_context(self._opened(self._parts[0]))
         if not self.topics:

@@ -36,7 +36,7 @@ class _Handle:
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
 
-    def __truediv__(self, _: str) -> "_Handle":
+    def __truediv__(self, _: str) -> _Handle:
         return self
 
     def open(self, _: str) -> BinaryIO:

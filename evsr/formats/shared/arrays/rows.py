@@ -68,7 +68,7 @@ class _Block:
     failure: str = ""
 
 
-def read_rows(source: Source, options: ReadOptions, rows: Rows) -> "TableReader":
+def read_rows(source: Source, options: ReadOptions, rows: Rows) -> TableReader:
     """Decide the layout now. The result's `chunks` is a `Recording`'s."""
     table = rows.table
     if len(table.arrays) > 1 and table.is_named and choice_of(options.columns).positions:

@@ -49,7 +49,7 @@ def lowered(rows: Rows, roles: str) -> Rows:
     def opened() -> Iterator[Fetch]:
         def fetch(columns: Sequence[Column], start: int, stop: int) -> Callable[[], list[np.ndarray]]:
             decoding = stored(columns, start, stop)
-            return lambda: list(map(lower, columns, decoding()))
+            return lambda: list(map(lower, columns, decoding(), strict=False))
 
         with rows.open() as stored:
             yield fetch

@@ -171,7 +171,7 @@ def _polarity_share(column: np.ndarray) -> float:
 
 
 def _is_numeric(column: np.ndarray) -> bool:
-    return not len(column) or np.isfinite(column).mean() >= 0.5
+    return not len(column) or bool(np.isfinite(column).mean() >= 0.5)
 
 
 def _narrowed(
