@@ -1,9 +1,10 @@
 """The event type and the stream, with their invariants."""
 
+from __future__ import annotations
+
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from itertools import chain
 from pathlib import Path
 from typing import Any, TypedDict
 
@@ -44,13 +45,14 @@ class Events:
     place. They are flagged writable all the same, so that numba compiles each kernel once.
     """
 
-    __slots__ = ("p", "t", "x", "y")
+    __slots__ = ("_is_ordered", "p", "t", "x", "y")
 
     def __init__(self, t: np.ndarray, x: np.ndarray, y: np.ndarray, p: np.ndarray) -> None:
         self.t = _column(t, np.int64)
         self.x = _column(x, np.uint16)
         self.y = _column(y, np.uint16)
         self.p = _column(p, np.uint8)
+        self._is_ordered: bool | None = None
 
     @classmethod
     def empty(cls, count: int = 0) -> Events:
@@ -67,6 +69,17 @@ class Events:
     @property
     def columns(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         return self.t, self.x, self.y, self.p
+
+    @property
+    def is_ordered(self) -> bool:
+        """Whether time never decreases. Worked out once, or set by a decoder that has seen every step."""
+        if self._is_ordered is None:
+            self._is_ordered = not np.count_nonzero(self.t[1:] < self.t[:-1])
+        return self._is_ordered
+
+    @is_ordered.setter
+    def is_ordered(self, value: bool) -> None:
+        self._is_ordered = value
 
     def __len__(self) -> int:
         return len(self.t)
@@ -89,6 +102,20 @@ class Events:
 def _column(values: np.ndarray, dtype: type) -> np.ndarray:
     column: np.ndarray = np.ascontiguousarray(values, dtype)
     return column if column.flags.writeable and column.flags.aligned else column.copy()
+
+
+@dataclass(frozen=True)
+class Chunks:
+    """What starts a pass over a stream. A subclass may know a faster way to load all of it."""
+
+    start: Callable[[], Iterable[Events]]
+
+    def __call__(self) -> Iterable[Events]:
+        return self.start()
+
+    def load(self) -> Events:
+        """All the events, in columns that nothing else refers to."""
+        return Events.join([Events.empty(), *self()])
 
 
 @dataclass(frozen=True)
@@ -184,17 +211,15 @@ class Stream:
 
     def to_array(self) -> np.ndarray:
         """Load the whole stream as a structured array with fields t, x, y, p."""
-        return Events.join(self).to_array()
+        return self._loaded().to_array()
 
     def to_columns(self) -> EventColumns:
         """Load the whole stream as four contiguous arrays of signed integers, which are the caller's own."""
-        t, x, y, p = zip(*(chunk.columns for chunk in chain([Events.empty()], self)), strict=True)
-        return {
-            "t": np.concatenate(t),
-            "x": np.concatenate(x).view(np.int16),
-            "y": np.concatenate(y).view(np.int16),
-            "p": np.concatenate(p).view(np.int8),
-        }
+        t, x, y, p = self._loaded().columns
+        return {"t": t, "x": x.view(np.int16), "y": y.view(np.int16), "p": p.view(np.int8)}
+
+    def _loaded(self) -> Events:
+        return (self.chunks if isinstance(self.chunks, Chunks) else Chunks(self.chunks)).load()
 
     def __array__(self, dtype: np.dtype | None = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self.to_array(), dtype)

@@ -32,7 +32,7 @@ def repaired(chunks: Iterable[Events], source: Source, count: Callable[[int], No
     held: deque[Events] = deque()
     clock = _Clock(source)
     for chunk in _with_whole_opening(chunks):
-        if late := clock.advance(chunk.t):
+        if late := clock.advance(chunk):
             count(late)
             parts, earliest = [chunk], chunk.t.min()
             while held and held[-1].t[-1] > earliest:
@@ -84,13 +84,14 @@ class _Clock:
         self.settled_us = int(_EARLIEST)
         """No acceptable event can still arrive with an earlier time."""
 
-    def advance(self, t: np.ndarray) -> int:
-        """Take the next timestamps and return how many are late."""
+    def advance(self, chunk: Events) -> int:
+        """Take the next events and return how many are late."""
+        t = chunk.t
         if not self._seen:
             self._origin_us = int(t[0])
         late = np.empty(0, np.intp)
         peaks = t
-        if t[0] < self._newest or (t[1:] < t[:-1]).any():
+        if t[0] < self._newest or not chunk.is_ordered:
             peaks = np.maximum(np.maximum.accumulate(t), self._newest)
             late = np.flatnonzero(t < peaks)
             self._last_late = self._seen + int(late[-1])

@@ -1,5 +1,7 @@
 """The boundary: from any format's raw events to a stream that keeps the invariants."""
 
+from __future__ import annotations
+
 import os
 from collections import ChainMap
 from collections.abc import Iterator
@@ -13,6 +15,7 @@ from evsr.events import MAX_TIME_US, Events, Stream, check_size
 from evsr.formats import ordering, plausibility, table
 from evsr.formats.base import ReadOptions, Recording, Source
 from evsr.formats.opening import open_recording
+from evsr.formats.shared.room import FileChunks
 from evsr.sides.mapping import TimeMap
 
 if TYPE_CHECKING:
@@ -64,11 +67,12 @@ def open_stream(origin: str | os.PathLike[str] | InMemory, options: ReadOptions,
     # Joining moves each part of the recording by its own amount, and side streams cannot say which is theirs.
     joins = timing.disorder == "join"
     sides = replace(recording.sides, frames=(), imu=(), triggers=()) if joins else recording.sides
+    total = None if timing.start_us or timing.stop_us else recording.total
     return Stream(
         *reader.size,
-        reader.chunks,
+        FileChunks(reader.chunks, total) if total and source.origin else reader.chunks,
         name=source.name,
-        total=None if timing.start_us or timing.stop_us else recording.total,
+        total=total,
         origin_us=reader.origin_us,
         steps=recording.steps + (({"step": "read", **chosen},) if chosen else ()),
         report=ChainMap(reader.report),
@@ -250,7 +254,8 @@ class _Reader:
         seen = 0
         for chunk in chunks:
             t, x, y, p = chunk.columns
-            if x.max() >= width or y.max() >= height or t.max() >= MAX_TIME_US or t.min() <= -MAX_TIME_US:
+            earliest, latest = (t[0], t[-1]) if chunk.is_ordered else (t.min(), t.max())
+            if x.max() >= width or y.max() >= height or latest >= MAX_TIME_US or earliest <= -MAX_TIME_US:
                 bad = (x >= width) | (y >= height) | (t >= MAX_TIME_US) | (t <= -MAX_TIME_US)
                 if not self._salvage:
                     at = int(bad.argmax())

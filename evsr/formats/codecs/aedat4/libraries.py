@@ -34,6 +34,12 @@ def choose(source: Source, header: Header, channel: Channel) -> str | None:
 
 
 def decode(library: str, source: Source, channel: Channel, expected: int | None) -> Iterator[Events]:
+    return packets.unpack(_records(library, source, channel, expected), CHUNK_EVENTS)
+
+
+def _records(
+    library: str, source: Source, channel: Channel, expected: int | None
+) -> Iterator[list[np.ndarray]]:
     import subprocess
 
     program = f"from {__name__} import serve; serve()"
@@ -57,7 +63,7 @@ def decode(library: str, source: Source, channel: Channel, expected: int | None)
             while block := child.stdout.read(CHUNK_EVENTS * packets.RECORD.itemsize):
                 records = np.frombuffer(block, packets.RECORD, len(block) // packets.RECORD.itemsize)
                 count += len(records)
-                yield packets.unpack([records])
+                yield [records]
             failed = child.wait()
         finally:
             child.kill()

@@ -17,13 +17,15 @@ from evsr.formats.codecs.aedat4 import flat
 from evsr.formats.codecs.aedat4.compression import MAX_PACKET_BYTES
 from evsr.formats.codecs.aedat4.header import NO_TABLE, Header
 from evsr.formats.shared.gathering import gathered
+from evsr.formats.shared.room import Room
 
 HEAD = struct.Struct("<ii")
 RECORD = np.dtype({"names": list("txyp"), "formats": ["<i8", "<u2", "<u2", "u1"], "itemsize": 16})
 
 _MORE, _LAST = b"MORE", b"LAST"
 _SEAL_BYTES = 8
-_MANY_PARTS = 256
+_MANY_PARTS = 64
+_LARGE_PACKET_EVENTS = 1 << 19
 
 
 class Payload(NamedTuple):
@@ -113,12 +115,33 @@ def event_records(buffer: flat.Buffer, *, sealed: bool) -> np.ndarray:
     return np.frombuffer(buffer, RECORD, count, position)
 
 
-def unpack(parts: list[np.ndarray]) -> Events:
-    """Join arrays of `RECORD` into columns. To FlatBuffers, any byte but 0 is true."""
+def unpack(groups: Iterable[list[np.ndarray]], step: int) -> Iterator[Events]:
+    """Each group of arrays of `RECORD` as one chunk, or as chunks of `step` events if it is large."""
+    room = Room.for_pass()
+
+    def placed() -> Iterator[tuple[list[np.ndarray], Events]]:
+        for parts in groups:
+            count = sum(map(len, parts))
+            if count > _LARGE_PACKET_EVENTS:
+                for piece in (part[at : at + step] for part in parts for at in range(0, len(part), step)):
+                    yield [piece], room.take(len(piece))
+            elif count:
+                yield parts, room.take(count)
+
+    return room.map(_split, placed())
+
+
+def _split(placed: tuple[list[np.ndarray], Events]) -> Events:
+    parts, chunk = placed
     if len(parts) > _MANY_PARTS:
         parts = [np.frombuffer(b"".join([part.tobytes() for part in parts]), RECORD)]
-    t, x, y, p = (np.concatenate([part[name] for part in parts]) for name in "txyp")
-    return Events(t, x, y, (p != 0).view(np.uint8))
+    at = 0
+    for part in parts:  # One at a time, so that the cache still holds it for the last column.
+        for name, column in zip("txyp", chunk.columns, strict=True):
+            column[at : at + len(part)] = part[name]
+        at += len(part)
+    np.not_equal(chunk.p, 0, out=chunk.p.view(bool))  # To FlatBuffers, any byte but 0 is true.
+    return chunk
 
 
 def is_last(packet: Packet) -> bool:

@@ -1,6 +1,6 @@
 """Choosing a camera's stream, and decoding its packets on threads."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
@@ -18,7 +18,6 @@ from evsr.layouts import FileLayout
 from evsr.runtime.threads import ordered_map
 
 _PACKED_EVENT_BYTES = 8  # Roughly, under LZ4.
-_LARGE_PACKET_EVENTS = 1 << 19
 
 
 def read(source: Source, options: ReadOptions) -> Recording:
@@ -93,7 +92,7 @@ class _File:
     def chunks(self, from_us: int | None) -> Iterator[Events]:
         library = None if self._options.salvage else libraries.choose(self._source, self.header, self.channel)
         if library is None:
-            chunks = self._decoded(from_us)
+            chunks = packets.unpack(self._records(from_us), self._options.chunk_size)
         else:
             for _ in self._packets(()):  # Both libraries trust a packet's length.
                 pass
@@ -200,21 +199,21 @@ class _File:
             file.seek(entry["offset"] - packets.HEAD.size)
             return file.read(packets.HEAD.size) == packets.HEAD.pack(entry["number"], entry["size"])
 
-    def _decoded(self, from_us: int | None) -> Iterator[Events]:
+    def _records(self, from_us: int | None) -> Iterator[list[np.ndarray]]:
         groups = packets.grouped(self._event_packets(from_us), self._options.chunk_size * _PACKED_EVENT_BYTES)
         dropped = 0
         try:
-            for chunks, corrupt in ordered_map(self._decode, groups):
+            for parts, corrupt in ordered_map(self._decompress, groups):
                 if corrupt and not self._options.salvage:
                     raise self._source.error(f"the packet at byte {corrupt[0]:,} is corrupt", DamageError)
                 dropped += len(corrupt)
-                yield from chunks
+                yield parts
         finally:
             if dropped:
                 self._source.salvaged(f"dropped {dropped:,} corrupt packets of events")
 
-    def _decode(self, group: list[Packet]) -> tuple[Iterable[Events], list[int]]:
-        """Return the events of the sound packets, and where the others are."""
+    def _decompress(self, group: list[Packet]) -> tuple[list[np.ndarray], list[int]]:
+        """Return the records of the sound packets, and where the others are."""
         parts, corrupt = [], []
         for packet in group:
             try:
@@ -222,7 +221,4 @@ class _File:
                 parts.append(packets.event_records(buffer, sealed=self.channel.sealed))
             except flat.CORRUPT:
                 corrupt.append(packet.offset)
-        if sum(map(len, parts)) <= _LARGE_PACKET_EVENTS:
-            return [packets.unpack(parts)] if parts else [], corrupt
-        step = self._options.chunk_size
-        return (packets.unpack([p[at : at + step]]) for p in parts for at in range(0, len(p), step)), corrupt
+        return parts, corrupt
