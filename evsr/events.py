@@ -1,7 +1,5 @@
 """The event type and the stream, with their invariants."""
 
-from __future__ import annotations
-
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace

@@ -1,7 +1,5 @@
 """The boundary: from any format's raw events to a stream that keeps the invariants."""
 
-from __future__ import annotations
-
 import os
 from collections import ChainMap
 from collections.abc import Iterator

@@ -1,5 +1,7 @@
 """LZ4 and Zstd frames, with content checksums."""
 
+from compression import zstd
+
 import lz4.frame
 from xxhash import xxh32_intdigest
 
@@ -8,6 +10,10 @@ from evsr.formats.codecs.aedat4.flat import Buffer
 MAX_PACKET_BYTES = 1 << 30
 
 _LARGE_BYTES, _STEP_BYTES = 4 << 20, 1 << 18
+_ZSTD_OPTIONS: dict[int, int] = {
+    zstd.CompressionParameter.compression_level: 1,
+    zstd.CompressionParameter.checksum_flag: 1,
+}
 _HAS_CHECKSUM, _HAS_SIZE, _HAS_DICTIONARY = 0x04, 0x08, 0x01  # In an LZ4 frame's fifth byte.
 
 
@@ -16,9 +22,7 @@ def compress(buffer: Buffer, compression: str) -> Buffer:
         frame = lz4.frame.compress(buffer, block_linked=False)
         return b"".join([*_toggle_checksum(frame), _checksum(buffer)])
     if compression == "zstd":
-        import zstandard
-
-        return zstandard.ZstdCompressor(level=1, write_checksum=True).compress(buffer)
+        return zstd.compress(buffer, options=_ZSTD_OPTIONS)
     return buffer
 
 
@@ -70,14 +74,12 @@ def _checksum(data: Buffer) -> bytes:
 
 
 def _from_zstd(payload: bytes) -> bytes:
-    import zstandard
-
     try:
-        frame = zstandard.ZstdDecompressor().stream_reader(payload)
-        prefix = frame.read(4)
+        frame = zstd.ZstdDecompressor()
+        prefix = frame.decompress(payload, 4)
         size = int.from_bytes(prefix, "little")
         if size > min(len(payload) << 15, MAX_PACKET_BYTES):
             raise ValueError("an impossible size")
-        return prefix + frame.read(size + 1)  # Asking for more makes it reach the checksum.
-    except zstandard.ZstdError as error:
+        return prefix + frame.decompress(b"", size + 1)  # Asking for more makes it reach the checksum.
+    except (zstd.ZstdError, EOFError) as error:
         raise ValueError(str(error)) from error

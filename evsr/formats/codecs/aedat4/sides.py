@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from itertools import count, pairwise
-from typing import TypeVar
 
 import numpy as np
 
@@ -18,8 +17,6 @@ from evsr.formats.codecs.aedat4.packets import Packet, Payload, grouped
 from evsr.sides.items import Frame
 from evsr.sides.mapping import PixelMap
 from evsr.sides.streams import AnySideStream, Sides, SideStream
-
-_Decoded = TypeVar("_Decoded")
 
 _NUMBER, _NAME, _MODULE, _INFO = (f"aedat4/{key}" for key in ("number", "name", "module", "info/"))
 _GROUP_BYTES = 1 << 17
@@ -56,12 +53,12 @@ class SideReader:
         groups = grouped(self.packets(channel.number, start_us, stop_us), _GROUP_BYTES)
         return self._decoded(channel, groups, partial(items.decode_samples, channel.kind))
 
-    def _decoded(
+    def _decoded[Decoded](
         self,
         channel: Channel,
         groups: Iterable[list[Packet]],
-        decode: Callable[[list[flat.Buffer]], _Decoded],
-    ) -> Iterator[_Decoded]:
+        decode: Callable[[list[flat.Buffer]], Decoded],
+    ) -> Iterator[Decoded]:
         dropped = 0
         for whole in groups:
             waiting = [whole]
