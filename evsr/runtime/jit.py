@@ -22,9 +22,9 @@ def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any
         return partial(kernel, **options)
     options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options}
     try:
-        return _njit()(cache=True, **options)(function)
+        return numba_module().njit(cache=True, **options)(function)
     except RuntimeError:  # Neither the package folder nor the home folder is writable.
-        return _njit()(**options)(function)
+        return numba_module().njit(**options)(function)
 
 
 class Loop:
@@ -42,8 +42,11 @@ class Loop:
     def __call__(self, *arguments: Any) -> Any:
         self._items_left -= len(arguments[0])
         if self._items_left < 0:
-            return self.compiled(*arguments)
+            return self._run_compiled(*arguments)
         return self._function(*(a.data if isinstance(a, np.ndarray) else a for a in arguments))
+
+    def _run_compiled(self, *arguments: Any) -> Any:
+        return self.compiled(*arguments)
 
 
 def loop(items: int) -> Callable[[Callable[..., Any]], Loop]:
@@ -58,7 +61,7 @@ def loop(items: int) -> Callable[[Callable[..., Any]], Loop]:
 
 
 @cache
-def _njit() -> Callable[..., Any]:
+def numba_module() -> Any:
     import numba
     from numba.core import event
 
@@ -70,7 +73,7 @@ def _njit() -> Callable[..., Any]:
             pass
 
     event.register("numba:compile", FirstCompilation())
-    return numba.njit
+    return numba
 
 
 @cache
