@@ -4,6 +4,10 @@ import numpy as np
 import pytest
 
 import evsr
+from evsr.events import Events
+from evsr.formats.base import ReadOptions
+from evsr.formats.codecs.prophesee import evt2, evt3
+from evsr.formats.opening import open_recording
 from tests.formats.layouts import dat, evt2_event, evt2_time, raw
 from tests.formats.reads import read_in_any_chunks, read_with_faery, write_with_faery
 from tests.streams import array_of, random_events, stream_of
@@ -157,3 +161,31 @@ def test_dat_polarity_is_0_1_or_minus_1(tmp_path):
 def test_a_dat_file_of_triggers_is_not_read_as_pixels(tmp_path):
     with pytest.raises(evsr.DataError, match="triggers"):
         read_in_any_chunks(tmp_path / "a.dat", dat([(1, 0, 0, 1)], kind=14))
+
+
+def random_words(rng, version):
+    """Words of every kind, among times that creep, jump, fall and wrap."""
+    bits, common = (12, [0, 2, 6, 8]) if version == "3.0" else (28, [0, 1, 8])
+    odds = rng.random(16) * rng.choice([0.001, 1])
+    odds[common] += 1
+    kinds, values = rng.choice(16, 3000, p=odds / odds.sum()), rng.integers(0, 1 << bits, 3000)
+    steps = np.where(rng.random(3000) < 0.002, values, values % 3)
+    words = kinds << bits | np.where(kinds == 8, np.cumsum(steps) - 500 & (1 << bits) - 1, values)
+    if version == "2.1":
+        return "Q", [word << 32 | int(rng.integers(1 << 32)) for word in words.tolist()]
+    return "H" if version == "3.0" else "I", words.tolist()
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("version", ["2.0", "2.1", "3.0"])
+def test_any_words_decode_alike_interpreted_or_compiled_in_any_blocks(path, monkeypatch, version, seed):
+    path.write_bytes(raw([f"evt {version}", "end"], *random_words(np.random.default_rng(seed), version)))
+    results = []
+    for chunk_size, interpreted in (1 << 16, True), (1 << 16, False), (5, False):
+        for loop in evt2._decode, evt2._skim, evt3._decode:
+            monkeypatch.setattr(loop, "_items_left", 10**9 * interpreted)
+        source, recording = open_recording(str(path), ReadOptions(chunk_size=chunk_size))
+        chunks = list(recording.chunks(None))
+        assert all(chunk.is_ordered == (np.diff(chunk.t) >= 0).all() for chunk in chunks)
+        results.append((Events.join(chunks).to_array().tolist(), source.left_out))
+    assert results[0][0] and results[0] == results[1] == results[2]

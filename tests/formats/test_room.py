@@ -11,7 +11,7 @@ from evsr.formats.shared import room
 from evsr.runtime.threads import set_threads
 
 COUNT, SIZE = 200_000, (640, 480)
-FORMATS = "aedat4", "npy"
+FORMATS = "aedat4", "dat", "evt2", "evt3", "npy"
 
 
 @pytest.fixture(autouse=True, params=[1, 3])
@@ -53,6 +53,14 @@ def test_events_that_a_later_stage_drops_or_shifts_are_put_back_together(tmp_pat
     kept = events[events.x < 630]
     stream = evsr.read(path, sensor=(630, 480), salvage=True, zero_time=True, chunk_size=2000)
     assert same(stream.to_columns(), Events(kept.t - kept.t[0], kept.x, kept.y, kept.p))
+
+
+@pytest.mark.parametrize(("format", "bits"), [("dat", 32), ("evt2", 34), ("evt3", 24)])
+def test_blocks_that_threads_decode_ahead_of_a_wrap_get_its_offset(tmp_path, format, bits):
+    events = scene()
+    events.t = events.t * (1 << bits >> 23)
+    stream = evsr.read(written(tmp_path / "a", events, format), chunk_size=500)
+    assert events.t[-1] > 2 << bits and same(stream.to_columns(), events)
 
 
 def chunks_in_a_room(events, step):

@@ -1,112 +1,135 @@
-"""Prophesee's EVT 3.0: 16-bit words that set the time or the row, or name one column or a mask of several.
-
-Both directions work on whole blocks with numpy, which costs less than loading a compiled loop would.
-"""
-
-from collections import Counter
+"""Prophesee's EVT 3.0: 16-bit words that set the time or the row, or name one column or a mask of several."""
 
 import numpy as np
 
 from evsr.events import Events
-from evsr.formats.codecs.prophesee.words import UNKNOWN, inserted, spread_masks, time_high_words
+from evsr.formats.codecs.prophesee.words import (
+    BATCH,
+    FALLS,
+    HIGH,
+    JUMPS,
+    LOWEST_BIT,
+    MOST_PER_WORD,
+    OFFSET_US,
+    OWN,
+    UNKNOWN,
+    WORDS_READ,
+    Encoding,
+    WordDecoder,
+    inserted,
+    time_high_words,
+)
 from evsr.formats.shared.binary.clock import Clock
+from evsr.runtime.native import INDEX, native
 
 LOW_BITS, HIGH_BITS = 12, 12
 ROW, _EXPOSURE_ROW, COLUMN, BASE, _MASK_12, MASK_8, TIME_LOW = range(7)
 TIME_HIGH, _TRIGGER = 0x8, 0xA
-_NO_ROW = 0xFFFF
-_NO_BASE = 2 * 0x800  # The first column that no word can name.
-_UNPLACED = "events with no time, row or column"
+_NO_COLUMN = 0x800  # The first that no word can name.
 _VECTOR_PIXELS = 32
 _WIDEST_STEP = 16
 _USUAL_STEP = 64  # A quarter of a second. Cameras send every tick, even in silence.
 
+# The loop holds an event in one integer, with 16 bits each for its column, row, low time and high time.
+# For each common kind of word, a table has the factor that moves it to its place, the bits that it leaves as
+# they are, and how many events it adds. Any other kind changes nothing, and adds so many that the run ends.
+_FACTOR, _KEPT, _ADDED = 0, 16, 32
+_RARE = 1 << 20
+_FACTORS = [{COLUMN: 1, ROW: 1 << 16, TIME_LOW: 1 << 32}.get(kind, 0) for kind in range(16)]
+_BY_KIND = np.array(
+    [*_FACTORS, *(~(0xFFFF * f) for f in _FACTORS), *(f == 1 if f else _RARE for f in _FACTORS)], np.int64
+)
 
-class Decoder:
-    """Decodes one pass, block by block."""
-
-    word_bytes = 2
-
-    def __init__(self) -> None:
-        self.left_out = Counter[str]()
-        self._clock = Clock(HIGH_BITS, 1 << HIGH_BITS - 1, _USUAL_STEP)
-        self._high, self._low, self._row = UNKNOWN, 0, _NO_ROW
-        self._base = _NO_BASE
-
-    def decode(self, block: bytes) -> Events:
-        words, kinds = self.without_masks(np.frombuffer(block, "<u2"))
-        self.left_out["triggers"] += int(np.count_nonzero(kinds == _TRIGGER))
-        at = np.flatnonzero(kinds == COLUMN)
-        untimed = self._high == UNKNOWN
-        t, rows, columns = self._times(words, kinds, at), self._rows(words, kinds, at), words.take(at)
-        events = Events(t, columns & 0x7FF, rows & 0x7FF, (columns >= COLUMN << 12 | 0x800).view(np.uint8))
-        if not untimed and rows.max(initial=0) < _EXPOSURE_ROW << 12:
-            return events
-        placed = (t >= 0) & (rows != _NO_ROW)
-        kept = placed & (rows >> 12 == ROW)
-        self.left_out[_UNPLACED] += int(np.count_nonzero(~placed))
-        self.left_out["exposure measurements"] += int(np.count_nonzero(placed & ~kept))
-        return events if kept.all() else events[kept]
-
-    def without_masks(self, words: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The words with one more for each pixel of a mask, and their kinds."""
-        kinds = _kinds(words)
-        if (is_vector := kinds - BASE <= MASK_8 - BASE).any():
-            words = self._spell_out(words, np.flatnonzero(is_vector))
-            kinds = _kinds(words)
-        return words, kinds
-
-    def _rows(self, words: np.ndarray, kinds: np.ndarray, at: np.ndarray) -> np.ndarray:
-        is_row = kinds <= _EXPOSURE_ROW
-        rows, before = words.compress(is_row), self._row
-        self._row = int(rows[-1]) if len(rows) else before
-        return in_force(is_row, rows, before, at)
-
-    def _times(self, words: np.ndarray, kinds: np.ndarray, at: np.ndarray) -> np.ndarray:
-        high_at = np.flatnonzero(kinds == TIME_HIGH)
-        ticks = words.take(high_at) & 0xFFF
-        # Cameras repeat the high bits; only a change clears the low ones.
-        changed = ticks != np.append(np.uint16(self._high & 0xFFF if self._high >= 0 else 0xFFFF), ticks[:-1])
-        high_at, highs = high_at[changed], np.append(self._high, self._clock.unwrap(ticks[changed]))
-        sets_low = kinds == TIME_LOW
-        sets_low[high_at] = True
-        low_at = np.flatnonzero(sets_low)
-        lows = words.take(low_at) & 0xFFF
-        lows[low_at.searchsorted(high_at)] = 0
-        t = np.repeat(highs << LOW_BITS, np.diff(np.concatenate([[0], at.searchsorted(high_at), [len(at)]])))
-        t += in_force(sets_low, lows, self._low, at)
-        self._high, self._low = int(highs[-1]), int(lows[-1]) if len(lows) else self._low
-        return t
-
-    def _spell_out(self, words: np.ndarray, at: np.ndarray) -> np.ndarray:
-        """Add a column word for each pixel of the masks. A mask starts at the base and moves it on."""
-        vectors = words.take(at).astype(np.int64)
-        widths = np.array([0, 12, 8]).take((vectors >> 12) - BASE)
-        ends = np.cumsum(widths)
-        is_base = widths == 0
-        bases = vectors.compress(is_base)
-        # With the polarity in bit 0 and x above it, one look-up follows both.
-        origins = ((bases & 0x7FF) - ends.compress(is_base)) * 2 + (bases >> 11 & 1)
-        after = in_force(is_base, origins, self._base, np.arange(len(at))) + 2 * ends
-        self._base = int(after[-1])
-        which, places = spread_masks((vectors & (1 << widths) - 1).astype("<u2"))
-        pixels = (after - 2 * widths).take(which) + 2 * places
-        if not (addressable := pixels < _NO_BASE).all():
-            self.left_out[_UNPLACED] += int(np.count_nonzero(~addressable))
-            which, pixels = which[addressable], pixels[addressable]
-        columns = pixels.astype(np.uint16)
-        return inserted(words, at.take(which), columns >> 1 | (columns & 1) << 11 | COLUMN << 12)
+_EVENT, _ROW_KIND, _BASE, _POLARITY, _TRIGGERS, _UNPLACED, _EXPOSURES = range(OWN, OWN + 7)
+_NOUNS = "triggers", "events with no time, row or column", "exposure measurements"
 
 
-def _kinds(words: np.ndarray) -> np.ndarray:
-    return (words >> 12).astype(np.uint8)
+def decoder() -> WordDecoder:
+    encoding = Encoding(_decode, _scratch, "<u2", LOW_BITS, (0, UNKNOWN, _NO_COLUMN, 0), _NOUNS)
+    return WordDecoder(encoding, Clock(HIGH_BITS, 1 << HIGH_BITS - 1, _USUAL_STEP))
 
 
-def in_force(is_setting: np.ndarray, settings: np.ndarray, before: int, at: np.ndarray) -> np.ndarray:
-    """For each position `at`, the value of the last word that set one, or `before` if none has yet."""
-    ranks = is_setting.astype(np.int32)
-    np.cumsum(ranks, dtype=np.int32, out=ranks)
-    return np.concatenate([np.array([before], settings.dtype), settings]).take(ranks.take(at))
+def _scratch() -> tuple[np.ndarray, ...]:
+    batch = np.empty(BATCH, "<i8")
+    return _BY_KIND, batch, batch.view("<u4")
+
+
+@native(20_000)
+def _decode(
+    words: np.ndarray,
+    state: np.ndarray,
+    jumps: np.ndarray,
+    t: np.ndarray,
+    x: np.ndarray,
+    y: np.ndarray,
+    p: np.ndarray,
+    by_kind: np.ndarray,
+    batch: np.ndarray,
+    halves: np.ndarray,
+) -> int:
+    high, event, row_kind, offset_us = state[HIGH], state[_EVENT], state[_ROW_KIND], state[OFFSET_US]
+    base, polarity = state[_BASE], state[_POLARITY]
+    at = count = jumped = falls = 0
+    while at < len(words) and count + MOST_PER_WORD <= len(t):
+        held, most = 0, min(BATCH, len(t) - count) - MOST_PER_WORD
+        while at < len(words) and held <= most:
+            is_placed = high != UNKNOWN and row_kind != UNKNOWN
+            is_kept = is_placed and row_kind == ROW
+            word = words[at & INDEX]
+            if is_kept and by_kind[_FACTOR + (word >> 12)]:
+                # No processor can predict the order of the common kinds, so this does not branch on them:
+                # it writes an event for every word, and keeps it only after a column.
+                while held <= most and at < len(words):
+                    word = words[at & INDEX]
+                    kind = word >> 12
+                    event = event & by_kind[_KEPT + kind] | word * by_kind[_FACTOR + kind]
+                    batch[held & INDEX] = event
+                    at, held = at + 1, held + by_kind[_ADDED + kind]
+                if held < _RARE:
+                    break
+                at -= 1
+                held -= _RARE
+            kind, value, at = word >> 12, word & 0xFFF, at + 1
+            if kind == BASE:
+                base, polarity = value & 0x7FF, value & 0x800
+            elif kind in (_MASK_12, MASK_8):
+                width = 12 if kind == _MASK_12 else 8
+                mask = value & (1 << width) - 1
+                while mask:
+                    column, mask = base + int(LOWEST_BIT[mask & 0xFFF]), mask & mask - 1
+                    if is_kept and column < _NO_COLUMN:
+                        batch[held & INDEX] = event & ~0xFFFF | polarity | column
+                        held += 1
+                    else:
+                        state[_EXPOSURES if is_placed and column < _NO_COLUMN else _UNPLACED] += 1
+                base += width
+            elif kind == TIME_HIGH and value != high:  # Cameras repeat it; only a change clears the low bits.
+                if high != UNKNOWN and not 0 < 2 * (value - high) < _USUAL_STEP:
+                    jumps[jumped], jumped = value - high << 32 | count + held, jumped + 1
+                high, event = value, event & 0xFFFF_FFFF | value << 48
+            elif kind <= _EXPOSURE_ROW:
+                event, row_kind = event & ~(0xFFFF << 16) | value << 16, kind
+            elif kind == TIME_LOW:
+                event = event & ~(0xFFFF << 32) | value << 32
+            elif kind == COLUMN:
+                state[_EXPOSURES if is_placed else _UNPLACED] += 1
+            elif kind == _TRIGGER:
+                state[_TRIGGERS] += 1
+        first = count & INDEX
+        for i in range(held):
+            t[first + i] = (
+                batch[i] >> 48 - LOW_BITS & 0xFFF << LOW_BITS | batch[i] >> 32 & 0xFFF
+            ) + offset_us
+        for i in range(held):
+            low = halves[2 * i]
+            x[first + i], y[first + i], p[first + i] = low & 0x7FF, low >> 16 & 0x7FF, low >> 11 & 1
+        count += held
+        times = t[max(first - 1, 0) : count]
+        for i in range(len(times) - 1):
+            falls |= times[i + 1] - times[i]
+    state[WORDS_READ], state[JUMPS], state[FALLS], state[HIGH] = at, jumped, falls, high
+    state[_EVENT], state[_ROW_KIND], state[_BASE], state[_POLARITY] = event, row_kind, base, polarity
+    return count
 
 
 def encode(events: Events, previous_us: int | None, width: int) -> np.ndarray:

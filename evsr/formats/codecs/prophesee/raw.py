@@ -7,15 +7,16 @@ from functools import partial
 from evsr.events import Events, Stream
 from evsr.formats.base import ReadOptions, Recording, Source, Target, WriteOptions, provenance
 from evsr.formats.codecs.prophesee import evt2, evt3
-from evsr.formats.codecs.prophesee.words import MOST_WRAPS
+from evsr.formats.codecs.prophesee.words import MOST_WRAPS, WordDecoder
 from evsr.formats.shared.binary.headers import Header, read_header
 from evsr.formats.shared.binary.limits import USE_ANOTHER, fit_to_clock, refuse_size
+from evsr.formats.shared.room import Room
 from evsr.layouts import FileLayout
 
 _VERSIONS = {"evt2": "2.0", "evt21": "2.1", "evt3": "3.0"}
 _BYTES_PER_EVENT = {"2.0": 4, "2.1": 6, "3.0": 5}
 _MAX_SIDE = 2048
-_MOST_BLOCK_BYTES = 1 << 18  # As masks, these can hold 1.5 million events.
+_MOST_BLOCK_BYTES = 1 << 18
 
 # Older headers give no size, only the camera's `system_ID` or words that name its sensor.
 _SENSORS = (
@@ -33,9 +34,9 @@ _FIRST_LITTLE_ENDIAN_SYSTEM = 0x37
 def read(source: Source, options: ReadOptions) -> Recording:
     header = read_header(source, b"%", b"% end")
     version = _version(header, options)
-    decoder: Callable[[], evt2.Decoder | evt3.Decoder] = evt3.Decoder
+    decoder: Callable[[], WordDecoder] = evt3.decoder
     if version != "3.0":
-        decoder = partial(evt2.Decoder, _header_word(header) if version == "2.1" else None)
+        decoder = partial(evt2.decoder, _header_word(header) if version == "2.1" else None)
     offset_us = header.number("t0 +") or 0
     return Recording(
         f"Prophesee RAW EVT {version}",
@@ -85,16 +86,11 @@ def _sensor_size(header: Header) -> tuple[int, int] | None:
     return size
 
 
-def _decode(
-    header: Header, decoder: evt2.Decoder | evt3.Decoder, offset_us: int, count: int
-) -> Iterator[Events]:
-    words = max(1, min(4 * count, _MOST_BLOCK_BYTES) // decoder.word_bytes)
+def _decode(header: Header, decoder: WordDecoder, offset_us: int, count: int) -> Iterator[Events]:
+    room = Room.for_pass()
+    words = max(1, room.block_size(min(4 * count, _MOST_BLOCK_BYTES)) // decoder.word_bytes)
     header.source.left_out = decoder.left_out
-    for block in header.records(decoder.word_bytes, words):
-        events = decoder.decode(block)
-        if offset_us:
-            events.t += offset_us
-        yield events
+    yield from decoder.decode(header.records(decoder.word_bytes, words), room, offset_us)
 
 
 def write(stream: Stream, target: Target, options: WriteOptions) -> None:

@@ -12,6 +12,7 @@ from evsr.formats.codecs.prophesee import evt3
 from evsr.formats.codecs.ros.wire import Fields, MessageError
 from evsr.formats.shared.columns.conversion import microseconds
 from evsr.formats.shared.gathering import gathered
+from evsr.formats.shared.room import Room
 from evsr.runtime.threads import ordered_map
 
 _WORD_BYTES = {"evt3": 2, "libcaer": 8, "libcaer_cmp": 2, "mono": 8}
@@ -20,7 +21,7 @@ _MOST_TIME_NS = 1 << 62
 _CAER_PERIOD_US = 1 << 31
 # libcaer_cmp is EVT 3 with other codes, and with x and y swapped. These are EVT 3's codes for its own.
 _CODES = (evt3.TIME_HIGH, evt3.TIME_LOW, evt3.ROW, evt3.COLUMN, evt3.BASE, evt3.MASK_8)
-# One more code, which EVT 3 passes over, marks where we have joined two packets. Time returns to 0 there.
+# One more code marks where we have joined two packets. Time returns to 0 there.
 _MARK = 0xF
 _AS_EVT3 = np.array([*_CODES, _MARK], "<u2") << 12
 _NEW_PACKET = (np.array([0, 1, len(_CODES)], "<u2") << 12).tobytes()
@@ -61,9 +62,9 @@ def decode(messages: Iterable[Message], count: int, left_out: Counter[str]) -> I
     for encoding, run in groupby(messages, lambda message: message.encoding):
         size = min(4 * count, _BLOCK_BYTES)
         if encoding == "evt3":
-            decoder = evt3.Decoder()  # Its state runs across packets.
+            decoder, room = evt3.decoder(), Room.for_pass()  # Its state runs across packets.
             decoder.left_out = left_out
-            yield from map(decoder.decode, _blocks((message.payload for message in run), size))
+            yield from decoder.decode(_blocks((message.payload for message in run), size), room)
         elif encoding == "libcaer_cmp":
             yield from _compressed_caer(run, size, left_out)
         else:
@@ -101,31 +102,41 @@ def _caer(messages: list[Message]) -> Events:
 
 
 def _compressed_caer(messages: Iterable[Message], size: int, left_out: Counter[str]) -> Iterator[Events]:
-    """Time counts from each packet's base. The column and the base of masks run across packets."""
-    masks, bases_ns = evt3.Decoder(), deque[int]()
-    masks.left_out = left_out
+    """Time counts from each packet's base. The column and the base of masks run across packets.
+
+    Its rules for time are not EVT 3's. So that decoder gets a tick of its clock for each word that sets the
+    time, and the tick of an event says which of those it follows.
+    """
+    decoder, room, bases_ns = evt3.decoder(), Room(), deque[int]()
+    decoder.left_out = left_out
 
     def marked() -> Iterator[bytes | memoryview]:
         for message in messages:
             bases_ns.append(message.base_ns)
             yield from (_NEW_PACKET, message.payload)
 
-    high = low = column = base_us = 0
+    list(decoder.decode([np.array([evt3.TIME_HIGH << 12, evt3.ROW << 12], "<u2").tobytes()], room))
+    high = low = base_us = tick = 0
     for block in _blocks(marked(), size):
         own = np.frombuffer(block, "<u2")
-        words, kinds = masks.without_masks(_AS_EVT3.take(own >> 12) | own & 0xFFF)
-        at = np.append(np.flatnonzero(kinds == evt3.COLUMN), len(words) - 1)  # The last gives the state.
-        highs, lows, columns = (
-            evt3.in_force(is_set := kinds == kind, words.compress(is_set) & 0xFFF, before, at)
-            for kind, before in ((evt3.TIME_HIGH, high), (evt3.TIME_LOW, low), (evt3.ROW, column))
-        )
-        starts = at.searchsorted(np.flatnonzero(kinds == _MARK))
-        bases_us = np.array([base_us, *(_whole_us(bases_ns.popleft()) for _ in starts)], np.int64)
-        t = np.repeat(bases_us, np.diff(starts, prepend=0, append=len(at)))
-        t += highs.astype(np.int32) << evt3.LOW_BITS | lows
-        high, low, column, base_us = int(highs[-1]), int(lows[-1]), int(columns[-1]), int(bases_us[-1])
-        rows = words.take(at)
-        yield Events(t, columns & 0x7FF, rows & 0x7FF, rows >> 11 & 1)[:-1]
+        words = _AS_EVT3.take(own >> 12) | own & 0xFFF
+        at = np.flatnonzero(words >= evt3.TIME_LOW << 12)
+        kinds, values = words.take(at) >> 12, words.take(at) & 0xFFF
+        is_high, is_low, is_mark = kinds == evt3.TIME_HIGH, kinds == evt3.TIME_LOW, kinds == _MARK
+        new_bases_us = [_whole_us(bases_ns.popleft()) for _ in range(np.count_nonzero(is_mark))]
+        bases_us = _in_force(is_mark, np.array(new_bases_us, np.int64), base_us)
+        highs = _in_force(is_high, values.compress(is_high), high)
+        lows = _in_force(is_low, values.compress(is_low), low)
+        times = bases_us + (highs << evt3.LOW_BITS | lows)
+        words[at] = np.arange(tick + 1, tick + 1 + len(at)) & 0xFFF | evt3.TIME_HIGH << 12
+        for events in decoder.decode([words.tobytes()], room):
+            yield Events(times.take((events.t >> evt3.LOW_BITS) - tick), events.y, events.x, events.p)
+        high, low, base_us, tick = int(highs[-1]), int(lows[-1]), int(bases_us[-1]), tick + len(at)
+
+
+def _in_force(is_setting: np.ndarray, settings: np.ndarray, before: int) -> np.ndarray:
+    """`before`, and then for each word the value of the last one that set any."""
+    return np.append(np.int64(before), settings).take(np.append(0, np.cumsum(is_setting)))
 
 
 def _whole_us(base_ns: Any) -> Any:
