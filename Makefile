@@ -11,7 +11,7 @@ help:
 	@echo "make demo      run both methods on the sample data, and draw the result"
 	@echo "make test      lint, type-check and test"
 	@echo "make batch IN=dir OUT=dir SCALE=3   upscale every recording in a folder"
-	@echo "make bench     time evsr beside faery"
+	@echo "make bench     time evsr beside faery and other readers"
 	@echo "make fuzz      feed each parser 100,000 damaged files"
 	@echo "make models    rebuild the shipped models from the simulator"
 	@echo "make samples   rebuild sample_data/ and the README's picture"
@@ -50,8 +50,10 @@ fuzz: $(INSTALLED)
 	$(CHECKED) $(BIN)/python -m tests.fuzz
 
 bench: $(INSTALLED)
+	$(BIN)/python -m pip install --quiet --editable ".[dev,bench]"
 	$(BIN)/python -m tests.benchmarks.speed $(ARGS)
 	$(if $(ARGS),,$(BIN)/python -m tests.benchmarks.containers)
+	$(if $(ARGS),,$(BIN)/python -m tests.benchmarks.loading)
 
 models: $(INSTALLED)
 	$(BIN)/python -m evsr.training
