@@ -10,7 +10,7 @@ from evsr.runtime.threads import ordered_map
 from evsr.spatial.li2019.counting import count
 from evsr.spatial.li2019.enlarge import enlarge
 from evsr.spatial.li2019.parameters import Parameters
-from evsr.spatial.li2019.rate_function import RateFilter
+from evsr.spatial.li2019.rate_function import AT_ONCE, RateFilter
 from evsr.spatial.li2019.sorting import sort_pairs
 from evsr.spatial.li2019.sparse_maps import SparseMaps
 from evsr.spatial.li2019.thinning import sample_times
@@ -25,10 +25,12 @@ def super_resolve(stream: Stream, parameters: Parameters, gain: float, seed: int
         maps, bins = count(group, parameters.bin_us, stream.width, stream.height)
         parents, blocks = enlarge(maps, _polarity_totals(group, maps, rng), parameters.maps, rng)
         times_us = sample_times(maps, bins, rate_filter, parents, rng)
-        addresses = np.empty(len(times_us) + 1, np.int32)
+        addresses = np.empty(len(times_us) + AT_ONCE, np.int32)
         _list_addresses(parents, blocks, addresses)
         del blocks
-        return _in_time_order(times_us, addresses[:-1], group.windows[0].start_us, group.windows[-1].stop_us)
+        return _in_time_order(
+            times_us, addresses[:-AT_ONCE], group.windows[0].start_us, group.windows[-1].stop_us
+        )
 
     return ordered_map(new_events, window_groups(stream, parameters, gain))
 
@@ -52,7 +54,7 @@ def _in_time_order(times_us: np.ndarray, addresses: np.ndarray, start_us: int, s
 
 @kernel
 def _list_addresses(parents: SparseMaps, blocks: np.ndarray, addresses: np.ndarray) -> None:
-    """Pack each new pixel's p, y and x, once per event. `addresses` has one spare element at its end."""
+    """Pack each new pixel's p, y and x, once per event. `addresses` has `AT_ONCE` spare elements."""
     scale = blocks.shape[1]
     done = np.uint64(0)
     for parent in range(len(blocks)):
@@ -61,9 +63,12 @@ def _list_addresses(parents: SparseMaps, blocks: np.ndarray, addresses: np.ndarr
         for down in range(scale):
             for across in range(scale):
                 address, stop = corner + (down << 15) + across, done + np.uint64(blocks[parent, down, across])
-                addresses[done] = address  # Unconditional, since a count of 0 or 1 is unpredictable.
-                for i in range(done + np.uint64(1), stop):
-                    addresses[i] = address
+                while True:
+                    for i in range(AT_ONCE):
+                        addresses[done + np.uint64(i)] = address
+                    done += np.uint64(AT_ONCE)
+                    if done >= stop:
+                        break
                 done = stop
 
 

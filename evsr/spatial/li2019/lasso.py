@@ -36,7 +36,7 @@ class Code(NamedTuple):
         )
 
 
-@kernel(_nrt=False)
+@kernel(_nrt=False, forceinline=True)
 def solve_lasso(gram: np.ndarray, correlation: np.ndarray, penalty: float, code: Code) -> np.int64:
     """Fill `code` and return how many atoms it uses."""
     size = np.int64(0)
@@ -53,20 +53,35 @@ def solve_lasso(gram: np.ndarray, correlation: np.ndarray, penalty: float, code:
     return size
 
 
-@kernel(_nrt=False)
-def add_multiple(total: np.ndarray, rows: np.ndarray, row: int, weight: float) -> None:
-    for i in range(len(total)):
-        total[i] += np.float32(weight) * rows[row, i]
+@kernel(_nrt=False, forceinline=True)
+def add_rows(
+    total: np.ndarray, rows: np.ndarray, which: np.ndarray, weights: np.ndarray, count: int, sign: int
+) -> None:
+    """Add `sign * weights[k] * rows[which[k]]` for each k under `count`, in turn, four to a pass."""
+    for k in range(0, count, 4):
+        a, of_a = _term(which, weights, k, count, sign)
+        b, of_b = _term(which, weights, k + 1, count, sign)
+        c, of_c = _term(which, weights, k + 2, count, sign)
+        d, of_d = _term(which, weights, k + 3, count, sign)
+        for i in range(len(total)):
+            half = total[i] + of_a * rows[a, i] + of_b * rows[b, i]
+            total[i] = half + of_c * rows[c, i] + of_d * rows[d, i]
 
 
-@kernel(_nrt=False)
+@kernel(_nrt=False, forceinline=True)
+def _term(which: np.ndarray, weights: np.ndarray, k: int, count: int, sign: int) -> tuple[int, np.float32]:
+    """A row and its weight. Past the last, the weight is 0."""
+    at = min(k, count - 1)
+    return which[at], np.float32(sign * (k < count) * weights[at])
+
+
+@kernel(_nrt=False, forceinline=True)
 def _most_correlated(gram: np.ndarray, correlation: np.ndarray, code: Code, size: int) -> np.int64:
     """The unused atom that correlates most with what the code leaves unexplained."""
     residual, bits = code.residual, code.residual_bits
     for i in range(len(residual)):
         residual[i] = correlation[i]
-    for k in range(size):
-        add_multiple(residual, gram, np.int64(code.atom[k]), -code.value[k])
+    add_rows(residual, gram, code.atom, code.value, size, -1)
     for k in range(size):
         residual[code.atom[k]] = 0.0
     # Magnitudes order as their bits do, and only integer maxima are vectorised.
@@ -78,7 +93,7 @@ def _most_correlated(gram: np.ndarray, correlation: np.ndarray, code: Code, size
     return np.int64(found)
 
 
-@kernel(_nrt=False)
+@kernel(_nrt=False, forceinline=True)
 def _solve_with_signs(
     gram: np.ndarray, correlation: np.ndarray, penalty: float, code: Code, factored: int, size: int
 ) -> None:
@@ -105,7 +120,7 @@ def _solve_with_signs(
         goal[i] = rest * factor[i, i]
 
 
-@kernel(_nrt=False)
+@kernel(_nrt=False, forceinline=True)
 def _move_to_goal(code: Code, size: int) -> tuple[int, int]:
     """Go as far as the signs hold, and drop an atom that reaches 0.
 

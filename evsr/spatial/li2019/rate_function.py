@@ -8,6 +8,9 @@ from evsr.runtime.jit import kernel
 from evsr.spatial.li2019.counting import TimeBins
 from evsr.spatial.li2019.sparse_maps import BAND_ROWS, REACH
 
+AT_ONCE = 4
+"""Short runs of unpredictable length are written this many at a time, and the excess is then overwritten."""
+
 
 class RateFilter(NamedTuple):
     """W, and for a pixel where that finds no event, equal weights over 3×3 and then 5×5 pixels."""
@@ -30,10 +33,16 @@ class Rate(NamedTuple):
     in_bin: np.ndarray
     occupied: np.ndarray
     """Its first elements list the bins where the rate is above 0."""
+    event_bin: np.ndarray
+    event_weight: np.ndarray
+    """Room to list the events that the filter covers."""
 
     @classmethod
-    def zero(cls, bins: int) -> Rate:
-        return cls(np.zeros(bins), np.empty(bins + 1, np.uint32))
+    def zero(cls, bins: TimeBins) -> Rate:
+        count, events = len(bins.start_us), len(bins.of_event) + AT_ONCE
+        return cls(
+            np.zeros(count), np.empty(count + 1, np.uint32), np.empty(events, np.uint32), np.empty(events)
+        )
 
 
 @kernel(_nrt=False, forceinline=True)
@@ -42,18 +51,28 @@ def filter_rate(
 ) -> tuple[int, float]:
     """Fill a zero `rate` for one old pixel. Returns how many bins are occupied, and their sum."""
     taps, filter_bounds = rate_filter
-    occupied, whole = 0, 0.0
+    listed, last_event = 0, len(bins.of_event) - 1
     for attempt in range(len(filter_bounds) - 1):
-        for tap in range(filter_bounds[attempt], filter_bounds[attempt + 1]):
+        for tap in range(np.uint64(filter_bounds[attempt]), np.uint64(filter_bounds[attempt + 1])):
             y, x = (row + np.int64(taps[tap, 0])) % BAND_ROWS, column + np.int64(taps[tap, 1]) + REACH
             pixel = band[np.uint64(y), np.uint64(x)]
-            if pixel >= 0:
-                for event in range(bins.first_event[pixel], bins.first_event[pixel + 1]):
-                    chosen = np.uint32(bins.of_event[np.uint64(event)])
-                    rate.occupied[np.uint64(occupied)] = chosen
-                    occupied += rate.in_bin[chosen] == 0
-                    rate.in_bin[chosen] += taps[tap, 2]
-                    whole += taps[tap, 2]
-        if occupied:
+            # An empty pixel is -1, which gives an empty range.
+            event, stop = bins.first_event[np.uint64(max(pixel, 0))], bins.first_event[np.uint64(pixel + 1)]
+            start, listed = listed, listed + stop - event
+            while True:
+                for i in range(AT_ONCE):
+                    at, source = np.uint64(start + i), np.uint64(min(event + i, last_event))
+                    rate.event_bin[at], rate.event_weight[at] = bins.of_event[source], taps[tap, 2]
+                start, event = start + AT_ONCE, event + AT_ONCE
+                if start >= listed:
+                    break
+        if listed:
             break
+    occupied, whole = 0, 0.0
+    for i in range(listed):
+        chosen = rate.event_bin[i]
+        rate.occupied[np.uint64(occupied)] = chosen
+        occupied += rate.in_bin[chosen] == 0
+        rate.in_bin[chosen] += rate.event_weight[i]
+        whole += rate.event_weight[i]
     return occupied, whole

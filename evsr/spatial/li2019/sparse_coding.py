@@ -10,7 +10,7 @@ import numpy as np
 
 from evsr.runtime.jit import kernel
 from evsr.spatial.li2019.dictionary import OVERLAP, SIDE, Dictionary
-from evsr.spatial.li2019.lasso import Code, add_multiple, solve_lasso
+from evsr.spatial.li2019.lasso import Code, add_rows, solve_lasso
 from evsr.spatial.li2019.sparse_maps import BAND_ROWS, REACH, SparseMaps, slide_band
 
 PENALTY = 0.3
@@ -25,6 +25,9 @@ class _Patch(NamedTuple):
     input: np.ndarray
     input_bits: np.ndarray
     correlation: np.ndarray
+    used: np.ndarray
+    used_input: np.ndarray
+    """Room to list the inputs that are not 0."""
 
 
 class _Memo(NamedTuple):
@@ -48,7 +51,9 @@ def block_values(maps: SparseMaps, dictionary: Dictionary, penalty: float = PENA
     inputs, atoms = dictionary.projection.shape
     outputs = dictionary.detail.shape[1]
     vector = np.zeros(inputs, np.float32)
-    patch = _Patch(np.zeros(_PIXELS, np.int64), vector, vector.view(np.uint32), np.zeros(atoms, np.float32))
+    pixel, correlation = np.zeros(_PIXELS, np.int64), np.zeros(atoms, np.float32)
+    used = np.zeros(inputs, np.uint32), np.zeros(inputs)
+    patch = _Patch(pixel, vector, vector.view(np.uint32), correlation, *used)
     slots = _MEMO_FLOATS // outputs
     memo = _Memo(np.zeros((slots, inputs), np.uint32), np.zeros((slots, outputs), np.float32))
     sums, visits = np.zeros((len(maps.row), outputs // _PIXELS)), np.zeros(len(maps.row), np.uint8)
@@ -81,7 +86,7 @@ def _code_patches(
         _add_patch(patch, memo.detail[slot], sums, visits)
 
 
-@kernel(_nrt=False)
+@kernel(_nrt=False, forceinline=True)
 def _read_counts(maps: SparseMaps, band: np.ndarray, row: int, column: int, patch: _Patch) -> None:
     """Past the sensor's border, the border's counts are repeated."""
     top = row - row % maps.stride
@@ -96,7 +101,7 @@ def _read_counts(maps: SparseMaps, band: np.ndarray, row: int, column: int, patc
             ]
 
 
-@kernel(_nrt=False)
+@kernel(_nrt=False, forceinline=True)
 def _read_overlap(sums: np.ndarray, visits: np.ndarray, patch: _Patch) -> None:
     area = sums.shape[1]
     for i in range(_PIXELS, len(patch.input)):
@@ -110,7 +115,7 @@ def _read_overlap(sums: np.ndarray, visits: np.ndarray, patch: _Patch) -> None:
         at += area
 
 
-@kernel(_nrt=False)
+@kernel(_nrt=False, forceinline=True)
 def _look_up(memo: _Memo, bits: np.ndarray) -> tuple[np.int64, bool]:
     """The slot for this input, which is claimed for it, and whether it already held the answer."""
     digest = np.uint32(0)
@@ -124,7 +129,7 @@ def _look_up(memo: _Memo, bits: np.ndarray) -> tuple[np.int64, bool]:
     return slot, difference == 0
 
 
-@kernel(_nrt=False)
+@kernel(_nrt=False, forceinline=True)
 def _find_detail(
     dictionary: Dictionary, penalty: float, patch: _Patch, code: Code, detail: np.ndarray
 ) -> None:
@@ -133,17 +138,18 @@ def _find_detail(
         events += patch.input[i]
     for atom in range(len(patch.correlation)):
         patch.correlation[atom] = 0.0
+    used = 0
     for i in range(len(patch.input)):
-        if patch.input[i] != 0:
-            add_multiple(patch.correlation, dictionary.projection, i, np.float64(patch.input[i]))
+        patch.used[used], patch.used_input[used] = i, patch.input[i]
+        used += patch.input[i] != 0
+    add_rows(patch.correlation, dictionary.projection, patch.used, patch.used_input, used, 1)
     size = solve_lasso(dictionary.gram, patch.correlation, penalty * np.sqrt(events), code)
     for i in range(len(detail)):
         detail[i] = 0.0
-    for k in range(size):
-        add_multiple(detail, dictionary.detail, np.int64(code.atom[k]), code.value[k])
+    add_rows(detail, dictionary.detail, code.atom, code.value, size, 1)
 
 
-@kernel(_nrt=False)
+@kernel(_nrt=False, forceinline=True)
 def _add_patch(patch: _Patch, detail: np.ndarray, sums: np.ndarray, visits: np.ndarray) -> None:
     """No new pixel may hold fewer than none of its block's events, or more than all."""
     area = sums.shape[1]

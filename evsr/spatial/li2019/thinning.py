@@ -6,8 +6,10 @@ import numpy as np
 
 from evsr.runtime.jit import kernel
 from evsr.spatial.li2019.counting import TimeBins
-from evsr.spatial.li2019.rate_function import Rate, RateFilter, filter_rate
+from evsr.spatial.li2019.rate_function import AT_ONCE, Rate, RateFilter, filter_rate
 from evsr.spatial.li2019.sparse_maps import SparseMaps, slide_band
+
+_DRAWN_AT_ONCE = 256
 
 
 class _Bound(NamedTuple):
@@ -31,8 +33,8 @@ def sample_times(
     maps: SparseMaps, bins: TimeBins, rate_filter: RateFilter, parents: SparseMaps, rng: np.random.Generator
 ) -> np.ndarray:
     """Draw `parents.events[i]` independent times from the rate of each old pixel in `parents`."""
-    slots = 2 * len(bins.start_us) + 1
-    rate, bound = Rate.zero(len(bins.start_us)), _Bound(np.empty(slots, np.uint32), np.empty(slots))
+    slots = 2 * len(bins.start_us) + 1 + AT_ONCE
+    rate, bound = Rate.zero(bins), _Bound(np.empty(slots, np.uint32), np.empty(slots))
     times_us = np.empty(int(parents.events.sum()), np.int64)
     _sample(_Input(maps, maps.new_band(), bins, rate_filter), parents, rate, bound, rng, times_us)
     return times_us
@@ -49,6 +51,7 @@ def _sample(
 ) -> None:
     maps, band, bins, rate_filter = given
     first = last = done = np.int64(0)
+    uniform, drawn = np.empty(_DRAWN_AT_ONCE), _DRAWN_AT_ONCE
     for parent in range(len(parents.row)):
         row, column = np.int64(parents.row[parent]), np.int64(parents.column[parent])
         if parent == 0 or row != parents.row[parent - 1]:
@@ -57,8 +60,12 @@ def _sample(
         slots = _bound_rate(rate, occupied, whole, bound)
         wanted = done + np.int64(parents.events[parent])
         while done < wanted:
+            if drawn == _DRAWN_AT_ONCE:
+                for i in range(_DRAWN_AT_ONCE):
+                    uniform[i] = rng.random()
+                drawn = 0
             # One uniform number gives a slot and a height in it, which if accepted is uniform again.
-            candidate = rng.random() * slots
+            candidate, drawn = uniform[np.uint64(drawn)] * slots, drawn + 1
             slot = np.uint32(candidate)
             height = (candidate - slot) * bound.slot_ratio[slot]
             chosen = bound.slot_bin[slot]
@@ -79,7 +86,12 @@ def _bound_rate(rate: Rate, occupied: int, whole: float, bound: _Bound) -> int:
         level = rate.in_bin[chosen] / whole * occupied
         rate.in_bin[chosen] = 0.0
         stacked = np.ceil(level)
-        for _ in range(np.int64(stacked)):
-            bound.slot_bin[np.uint64(slots)], bound.slot_ratio[np.uint64(slots)] = chosen, stacked / level
-            slots += 1
+        start, slots = slots, slots + int(stacked)
+        while True:
+            for slot in range(AT_ONCE):
+                at = np.uint64(start + slot)
+                bound.slot_bin[at], bound.slot_ratio[at] = chosen, stacked / level
+            start += AT_ONCE
+            if start >= slots:
+                break
     return slots
