@@ -1,5 +1,8 @@
 """The Python API: `read`, `write`, the filters and the commands. Each takes streams, arrays or paths."""
 
+# Or `inspect.signature` would fail on the names that are imported only for type checking.
+from __future__ import annotations
+
 import inspect
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence

@@ -3,7 +3,7 @@
 from typing import Literal, get_args
 
 MapMethodName = Literal["nearest", "bicubic", "ssr"]
-SpatialMethod = Literal["learned", MapMethodName]
+SpatialMethod = Literal["learned", MapMethodName, "copy"]
 TrainableMethod = Literal["learned", "ssr"]
 Motion = Literal["local", "global", "none"]
 Process = Literal["diffusion", "hawkes", "poisson"]

@@ -120,3 +120,8 @@ def test_columns_and_chunks_go_in_too():
     assert np.array_equal(evsr.read(columns), array)
     assert np.array_equal(evsr.read(iter(np.array_split(array, 7)), sensor=SIZE), array)
     assert len(evsr.concat(columns).to_array()) == evsr.info(columns)["events"] == 500
+
+
+def test_every_public_function_shows_its_signature():
+    functions = [each for name in evsr.__all__ if inspect.isfunction(each := getattr(evsr, name))]
+    assert len(functions) > 10 and all(inspect.signature(function).parameters for function in functions)

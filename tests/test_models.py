@@ -14,7 +14,7 @@ def test_a_model_reads_back_here_and_in_numpy(tmp_path):
     model = load_model(tmp_path / "m.npz")
     assert model.method == "ssr"
     np.testing.assert_equal(dict(model.arrays), ARRAYS)
-    np.testing.assert_equal(dict(np.load(tmp_path / "m.npz")), {**ARRAYS, "evsr_model": 1, "method": "ssr"})
+    np.testing.assert_equal(dict(np.load(tmp_path / "m.npz")), {**ARRAYS, "evsr_model": 2, "method": "ssr"})
 
 
 def test_the_bytes_depend_on_neither_the_clock_nor_the_order(tmp_path, monkeypatch):
@@ -51,7 +51,7 @@ def test_damage_anywhere_is_an_error_or_harmless(tmp_path):
     [
         ({"t": np.arange(3)}, "not an evsr model"),
         ({"evsr_model": 1, "method": "ssr", "patches": np.array([{}])}, "not an evsr model"),
-        ({"evsr_model": 2, "method": "ssr"}, "format 2.*upgrade"),
+        ({"evsr_model": 3, "method": "ssr"}, "format 3.*upgrade"),
     ],
 )
 def test_other_pickled_and_newer_files_are_refused(tmp_path, members, problem):

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import evsr
+from evsr.models import load_model
 from tests.streams import array_of
 
 WRITTEN = Path(__file__).parent / "written"
@@ -37,3 +38,10 @@ def test_count_maps_keep_their_layout(tmp_path):
 def test_old_models_still_upscale(method, gain):
     result = evsr.upscale_spatial(events(), model=WRITTEN / f"model.{method}.npz", gain=gain)
     assert result.steps[-1]["method"] == method and len(result.to_array()) == 50 * gain
+
+
+def test_an_old_model_keeps_what_training_changed():
+    with np.load(WRITTEN / "model.learned.npz") as stored:
+        tuned = {key: stored[key] for key in stored if key.startswith("share-")}
+    loaded = load_model(WRITTEN / "model.learned.npz").arrays
+    assert len(tuned) == 8 and all(np.array_equal(loaded[key], array) for key, array in tuned.items())

@@ -3,6 +3,9 @@
 Commands name their kind as they are declared, so this module loads nothing heavy until a job runs.
 """
 
+# Or `inspect.signature` would fail on the names that are imported only for type checking.
+from __future__ import annotations
+
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace

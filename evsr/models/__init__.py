@@ -14,7 +14,7 @@ import numpy as np
 from evsr.errors import DataError
 from evsr.runtime.atomic import atomic
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_MODEL_BYTES = 64 << 20
 SHIPPED_FOLDER = Path(__file__).parent
 
@@ -77,6 +77,8 @@ def load_model(path: str | os.PathLike[str]) -> Model:
         raise DataError(f"{name}: {_NOT_A_MODEL}") from error
     if version > FORMAT_VERSION:
         raise DataError(f"{name}: is a model of format {version}, newer than this evsr reads; upgrade evsr")
+    if version == 1 and method == "learned":
+        arrays = _from_format_1(arrays)
     return Model(name, method, hashlib.sha256(content).hexdigest(), arrays)
 
 
@@ -84,6 +86,12 @@ def load_model(path: str | os.PathLike[str]) -> Model:
 def shipped_model(stem: str) -> Model:
     """The model `evsr/models/STEM.npz`, which `make models` builds."""
     return load_model(SHIPPED_FOLDER / f"{stem}.npz")
+
+
+def _from_format_1(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Its networks for gains up to 1 carry over. Above that it had one for a method that is gone."""
+    finer = {key: array for key, array in shipped_model("learned").arrays.items() if key.startswith("finer-")}
+    return {key: array for key, array in arrays.items() if not key.startswith("spread-")} | finer
 
 
 def _unpack(content: bytes) -> dict[str, np.ndarray]:

@@ -1,21 +1,43 @@
-"""The two innermost loops, in LLVM's portable vector types, since numba does not vectorise them.
+"""SIMD for the innermost loops that numba does not vectorise, in LLVM's portable vector types.
 
-Both are for kernels to call, take C-contiguous arrays, and check no bounds.
+All of it works inside kernels only, takes C-contiguous arrays, and checks no bounds. A `Vector` is sixteen
+float32 values, and takes `+`, `-`, `*`, `/`, `max` and `min`.
 """
 
+import operator
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 
+WIDTH = 16
+Vector = Any
+"""For annotations: Python has no value of this type."""
 WINDOW = 8
+FAR_PAST = 1 - (1 << 30)
 TILE_ROWS = 6
 TILE_COLUMNS = 32
 WEIGHT_BITS = 11
 
 _intrinsic: Any = extending.intrinsic  # Its stubs do not know that callers omit the first parameter.
 _I16, _I32, _I64 = ir.IntType(16), ir.IntType(32), ir.IntType(64)
+_FLOATS, _WORDS = ir.VectorType(ir.FloatType(), WIDTH), ir.VectorType(_I32, WINDOW)
+
+
+class _VectorType(types.Type):
+    def __init__(self) -> None:
+        super().__init__("Vector")
+
+
+_VECTOR = _VectorType()
+
+
+@extending.register_model(_VectorType)
+class _VectorModel(extending.models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Any) -> None:
+        super().__init__(manager, kind, _FLOATS)
 
 
 def _pointer(builder: Any, data: Any, index: Any, kind: Any) -> Any:
@@ -40,30 +62,151 @@ def _splat(builder: Any, value: Any, count: int) -> Any:
     )
 
 
+def _call(builder: Any, name: str, value: Any) -> Any:
+    kind = ir.FunctionType(value.type, [value.type])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}"), [value])
+
+
 def _unpack(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
     """Arrays as pointers to their data, and integers as 64 bits."""
     return [
         context.make_array(kind)(context, builder, value).data
         if isinstance(kind, types.Array)
         else context.cast(builder, value, kind, types.int64)
+        if isinstance(kind, types.Integer)
+        else value
         for kind, value in zip(signature.args, values, strict=True)
     ]
 
 
 @_intrinsic
-def copy_window(_: Any, source: Any, first: Any, low: Any, high: Any, target: Any, at: Any) -> Any:
-    """Copy `WINDOW` float64 from `source[first:]` to `target[at:]`; those outside `low:high` become 1e25."""
+def load(_: Any, array: Any, at: Any) -> Any:
+    """From a float32 array, starting at a flat index."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data, at = _unpack(context, builder, signature, values)
+        return _load(builder, data, at, _FLOATS)
+
+    return _VECTOR(array, at), generate
+
+
+@_intrinsic
+def store(_: Any, array: Any, at: Any, vector: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        _store(builder, *_unpack(context, builder, signature, values))
+
+    return types.void(array, at, _VECTOR), generate
+
+
+@_intrinsic
+def splat(_: Any, value: Any) -> Any:
+    """One number in every lane."""
+    return _VECTOR(types.float32), lambda _, builder, __, values: _splat(builder, values[0], WIDTH)
+
+
+@_intrinsic
+def where(_: Any, test: Any, chosen: Any, other: Any) -> Any:
+    """`chosen` in the lanes where `test` is above 0."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", values[0], _FLOATS(None)), *values[1:])
+
+    return _VECTOR(_VECTOR, _VECTOR, _VECTOR), generate
+
+
+@_intrinsic
+def positive(_: Any, vector: Any) -> Any:
+    """An integer with bit k set if lane k is above 0."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        bits = builder.fcmp_ordered(">", values[0], _FLOATS(None))
+        return builder.zext(builder.bitcast(bits, ir.IntType(WIDTH)), _I64)
+
+    return types.int64(_VECTOR), generate
+
+
+@_intrinsic
+def lowest_bit(_: Any, bits: Any) -> Any:
+    """The first lane in a non-zero result of `positive`."""
+    return types.int64(types.int64), lambda _, builder, __, values: builder.cttz(values[0], cgutils.true_bit)
+
+
+@_intrinsic
+def floor(_: Any, vector: Any) -> Any:
+    return _VECTOR(_VECTOR), lambda _, builder, __, values: _call(builder, f"floor.v{WIDTH}f32", values[0])
+
+
+def _binary(function: Any, instruction: Callable[[Any, Any, Any], Any]) -> None:
+    extending.type_callable(function)(lambda _: lambda a, b: _VECTOR if a == b == _VECTOR else None)
+    extending.lower_builtin(function, _VECTOR, _VECTOR)(
+        lambda _, builder, __, values: instruction(builder, *values)
+    )
+
+
+_binary(operator.add, lambda builder, a, b: builder.fadd(a, b, flags=["contract"]))
+_binary(operator.sub, lambda builder, a, b: builder.fsub(a, b, flags=["contract"]))
+_binary(operator.mul, lambda builder, a, b: builder.fmul(a, b, flags=["contract"]))
+_binary(operator.truediv, lambda builder, a, b: builder.fdiv(a, b))
+_binary(max, lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+_binary(min, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
+
+
+@_intrinsic
+def fill_window(_: Any, source: Any, span: Any, origin: Any, target: Any, at: Any) -> Any:
+    """Store `WINDOW` float64 from `source`, less `origin`, as int32 in `target[at:]`.
+
+    `span` is the first index, and the range of valid ones. Values outside it become `FAR_PAST`, and the
+    others are clipped to from there up to twice as far ahead.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        source, first, low, high, target, at = _unpack(context, builder, signature, values)
-        floats = ir.VectorType(ir.DoubleType(), WINDOW)
-        lanes = ir.VectorType(_I64, WINDOW)(list(range(WINDOW)))
-        ranks = builder.add(_splat(builder, builder.sub(first, low), WINDOW), lanes)
-        inside = builder.icmp_unsigned("<", ranks, _splat(builder, builder.sub(high, low), WINDOW))
-        window = builder.select(inside, _load(builder, source, first, floats), floats([1e25] * WINDOW))
-        _store(builder, target, at, window)
+        source, span, origin, target, at = _unpack(context, builder, signature, values)
+        first, low, high = cgutils.unpack_tuple(builder, span)
+        floats, lanes = ir.VectorType(ir.DoubleType(), WINDOW), _WORDS(list(range(WINDOW)))
+        rank, count = (
+            _splat(builder, builder.trunc(builder.sub(n, low), _I32), WINDOW) for n in (first, high)
+        )
+        times = builder.fsub(_load(builder, source, first, floats), _splat(builder, origin, WINDOW))
+        for beyond, limit in (("<", floats([FAR_PAST] * WINDOW)), (">", floats([-2 * FAR_PAST] * WINDOW))):
+            times = builder.select(builder.fcmp_ordered(beyond, times, limit), limit, times)
+        inside = builder.icmp_unsigned("<", builder.add(rank, lanes), count)
+        _store(
+            builder,
+            target,
+            at,
+            builder.select(inside, builder.fptosi(times, _WORDS), _WORDS([FAR_PAST] * WINDOW)),
+        )
 
-    return types.void(source, first, low, high, target, at), generate
+    return types.void(source, types.UniTuple(types.int64, 3), types.float64, target, at), generate
+
+
+@_intrinsic
+def copy_window(_: Any, source: Any, first: Any, target: Any, at: Any) -> Any:
+    """Copy `WINDOW` int32."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        source, first, target, at = _unpack(context, builder, signature, values)
+        _store(builder, target, at, _load(builder, source, first, _WORDS))
+
+    return types.void(source, first, target, at), generate
+
+
+@_intrinsic
+def least_gap(_: Any, source: Any, first: Any, value: Any) -> Any:
+    """How near `WINDOW` int32 come to a `value`."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        source, first, value = _unpack(context, builder, signature, values)
+        gaps = builder.sub(
+            _load(builder, source, first, _WORDS), _splat(builder, builder.trunc(value, _I32), WINDOW)
+        )
+        gaps = builder.select(builder.icmp_signed("<", gaps, _WORDS(None)), builder.neg(gaps), gaps)
+        for half in (4, 2, 1):
+            other = _pick(builder, gaps, [lane ^ half for lane in range(WINDOW)])
+            gaps = builder.select(builder.icmp_unsigned("<", gaps, other), gaps, other)
+        return builder.extract_element(gaps, _I32(0))
+
+    return types.uint32(source, first, value), generate
 
 
 @_intrinsic

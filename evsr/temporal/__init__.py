@@ -32,12 +32,12 @@ def upsample_temporal(
     on_motion: Callable[[np.ndarray], None] | None = None,
     measure: bool = False,
 ) -> Stream:
-    """Keep every event and add new ones along the motion, to give `rate` events out per event in.
+    """Keep every event and add new ones along the motion, to multiply the scene's events by `rate`.
 
     `motion="global", process="hawkes"` is the method of Xiang et al. (2022); `motion="none"` and
     `process="poisson"` are its ablations. Windows follow the scene's speed unless `window_us` or
-    `window_events` fixes them. An event is main when its trajectory holds `main_threshold` events, and
-    noise otherwise. `added_only` leaves the input events out.
+    `window_events` fixes them. To the paper, an event is main when its trajectory holds `main_threshold`
+    events, and noise otherwise. `added_only` leaves the input events out.
 
     `on_motion` receives each window's rows of `MOTION_DTYPE`, in stream order. Once the stream has been
     read, its `report` holds the main, noise and added counts and the achieved rate, and with `measure`
@@ -49,7 +49,7 @@ def upsample_temporal(
 
     def chunks() -> Iterator[Events]:
         if settings.process == "diffusion":
-            from evsr.temporal.learned.pipeline import upsample
+            from evsr.temporal.learned import upsample
         else:
             from evsr.temporal.xiang2022.algorithm import upsample
 

@@ -57,7 +57,7 @@ class Tally:
             report.update(zip(SHARPNESS_NAMES, (self._sharpness / given).tolist(), strict=True))
         if rate is not None and rate < wanted_rate * (1 - _RATE_TOLERANCE):
             notice(
-                f"{name}: reached rate {rate:.2f}, not {wanted_rate:g}: too few of its {given:,} events "
-                "lie on trajectories, and noise is not multiplied"
+                f"{name}: reached rate {rate:.2f}, not {wanted_rate:g}: {given - main:,} of its {given:,} "
+                "events are noise, which is not multiplied"
             )
         return report

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from importlib import import_module
 
 from evsr.checks import checked_seed, either
-from evsr.choices import TRAINABLE_METHODS
+from evsr.choices import TRAINABLE_METHODS, TrainableMethod
 from evsr.errors import UsageError
 from evsr.events import Stream
 from evsr.models import model_bytes
@@ -17,11 +17,11 @@ def train(
     streams: Iterable[Stream],
     path: str | os.PathLike[str],
     *,
-    method: str = "learned",
+    method: TrainableMethod = "learned",
     scale: int = 2,
     seed: int = 0,
 ) -> None:
-    """Fit `learned` or `ssr` to recordings, by shrinking them by `scale` and learning to restore them."""
+    """Fit `learned` or `ssr` to recordings, which are made coarser to show what a finer sensor adds."""
     scale, seed = checked_scale(scale), checked_seed(seed)
     if method not in TRAINABLE_METHODS:
         raise UsageError(f"the method to train must be {either(TRAINABLE_METHODS)}, not {method!r}")

@@ -1,7 +1,6 @@
 """Build the simulated sample recordings: `python -m evsr.training.samples FOLDER`."""
 
 import argparse
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,11 +8,26 @@ import numpy as np
 import evsr
 from evsr.events import Stream
 from evsr.training.scenes import TEXELS, Layer, Scene, Vector, plain
-from evsr.training.simulator import TYPICAL, record
+from evsr.training.simulator import Sensor, record
 
 NAMES = ("shapes.aedat", "shapes.aedat4", "shapes.h5")
 _DURATION_US = 1_000_000
-_SENSOR = replace(TYPICAL, noise_hz=0.2, hot_pixels=1)
+# As rough as a DVS128: about one event for each passing edge, with echoes, stragglers and background noise.
+_SENSOR = Sensor(
+    contrast=0.42,
+    mismatch=0.25,
+    flutter=0.2,
+    lag_us=2000,
+    refractory_us=1000,
+    jitter_us=1500,
+    straggle_us=1500,
+    echoes=(0.15, 0.05),
+    noise_hz=0.6,
+    noise_mismatch=0.7,
+    noise_on=0.75,
+    hot_pixels=1,
+    settled=True,
+)
 
 
 def shapes() -> Stream:

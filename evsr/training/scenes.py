@@ -23,7 +23,8 @@ class Layer:
     """A rigid picture that slides, and spins about its own middle, which is at `centre` at time 0.
 
     `brightness` is positive and linear, with `TEXELS` elements to a pixel. `opacity` has the same shape and
-    runs from 0 to 1; without it the layer is a backdrop, mirrored endlessly at its edges.
+    runs from 0 to 1; without it the layer is a backdrop, mirrored endlessly at its edges. `detour` has
+    rows of a time in µs and an offset in x and y, between which the layer also moves in straight lines.
     """
 
     brightness: np.ndarray
@@ -31,15 +32,30 @@ class Layer:
     velocity: Vector = (0.0, 0.0)
     spin_hz: float = 0.0
     opacity: np.ndarray | None = None
+    detour: np.ndarray | None = None
+
+    def centre_at(self, t_us: float) -> complex:
+        centre = complex(*self.centre) + complex(*self.velocity) * t_us / 1e6
+        if self.detour is None:
+            return centre
+        return centre + np.interp(t_us, self.detour[:, 0], self.detour[:, 1] + 1j * self.detour[:, 2])
+
+    @property
+    def top_speed(self) -> float:
+        """Of the centre, in px/s."""
+        legs = np.array([[1, 0, 0]]) if self.detour is None else np.diff(self.detour, axis=0)
+        return math.hypot(*self.velocity) + 1e6 * float((np.hypot(*legs.T[1:]) / legs[:, 0]).max())
 
 
 @dataclass(frozen=True)
 class Scene:
-    """Layers from back to front; the first is a backdrop."""
+    """Layers from back to front; the first is a backdrop. The light's logarithm swings by ± `flicker`."""
 
     width: int
     height: int
     layers: tuple[Layer, ...]
+    flicker: float = 0.0
+    flicker_hz: float = 100.0
 
     def frame(self, t_us: float, size: Size | None = None) -> np.ndarray:
         """The mean brightness, `(height, width)`, in each pixel of a sensor of `size` that sees it all."""
@@ -49,17 +65,17 @@ class Scene:
         canvas = np.zeros((height * samples, width * samples), np.float32)
         for layer in self.layers:
             # Points are complex numbers here, so that a product is a rotation.
-            centre = complex(*layer.centre) + complex(*layer.velocity) * t_us / 1e6
+            centre = layer.centre_at(t_us)
             turn = TEXELS * np.exp(-2j * np.pi * layer.spin_hz * t_us / 1e6)
             middle = complex(layer.brightness.shape[1] - 1, layer.brightness.shape[0] - 1) / 2
             corner = middle + turn * (complex(pitch_x, pitch_y) / 2 - centre)
             backdrop = layer.opacity is None
             brightness = np.ascontiguousarray(layer.brightness, np.float32)
             opacity = brightness if backdrop else np.ascontiguousarray(layer.opacity, np.float32)
-            _paint(canvas, brightness, opacity, backdrop, corner, turn * pitch_x, turn * pitch_y * 1j)
+            _composite(canvas, brightness, opacity, backdrop, (corner, turn * pitch_x, turn * pitch_y * 1j))
         frame = np.zeros((height, width), np.float32)
         _pool(canvas, samples, frame)
-        return frame
+        return frame * np.float32(math.exp(self.flicker * math.sin(2e-6 * math.pi * self.flicker_hz * t_us)))
 
     @property
     def top_speed(self) -> float:
@@ -69,20 +85,19 @@ class Scene:
             extent = (
                 (self.width, self.height) if layer.opacity is None else np.divide(layer.opacity.shape, TEXELS)
             )
-            speeds.append(math.hypot(*layer.velocity) + math.pi * abs(layer.spin_hz) * math.hypot(*extent))
+            speeds.append(layer.top_speed + math.pi * abs(layer.spin_hz) * math.hypot(*extent))
         return max(speeds)
 
 
 @kernel(fastmath=True)
-def _paint(
+def _composite(
     canvas: np.ndarray,
     brightness: np.ndarray,
     opacity: np.ndarray,
     backdrop: bool,
-    corner: complex,
-    across: complex,
-    down: complex,
+    placement: tuple[complex, complex, complex],
 ) -> None:
+    corner, across, down = placement
     right, bottom = brightness.shape[1] - 1, brightness.shape[0] - 1
     for row in range(canvas.shape[0]):
         for column in range(canvas.shape[1]):

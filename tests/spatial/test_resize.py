@@ -17,10 +17,15 @@ MODEL = SHIPPED_FOLDER / "ssr-x2.npz"
 @pytest.mark.parametrize(
     ("options", "problem"),
     [
-        *[({"scale": scale}, "scale must") for scale in (1, 9, 2.5, float("nan"), "2")],
+        *[({"scale": scale}, "scale must") for scale in (1, 8.1, float("nan"), "2")],
         *[({"gain": gain}, "gain must") for gain in (0, -1, 256.1, float("nan"), float("inf"), "4")],
         ({"seed": -1}, "seed must"),
-        ({"method": "lanczos"}, "learned, nearest, bicubic or ssr"),
+        ({"method": "lanczos"}, "learned, nearest, bicubic, ssr or copy"),
+        ({"method": "bicubic", "scale": 2.5}, "whole scale"),
+        ({"scale": 2, "size": (122, 74)}, "not both"),
+        ({"size": (61, 37)}, "use downscale"),
+        *[({"size": size}, "half to 16 times") for size in ((977, 37), (200, 18))],
+        *[({"size": size}, "size") for size in (100, (100,), (100.5, 80), (0, 80), "100x80")],
         ({"method": "bicubic", "model": MODEL}, "no model.*learned or ssr"),
         ({"method": "learned", "model": MODEL}, "is a model for ssr, not learned"),
         ({"model": MODEL, "scale": 3}, "trained for scale 2, not 3"),
@@ -80,3 +85,34 @@ def test_downscale_floors_coordinates_rounds_the_size_up_and_keeps_every_event(s
     result = downscale(stream_of(events, (61, 37), 999), scale)
     assert (result.width, result.height) == size
     assert result.to_array().tolist() == [(t, x // scale, y // scale, p) for t, x, y, p in events.tolist()]
+
+
+@pytest.mark.parametrize(
+    ("options", "size", "scales"),
+    [({"scale": 1.5}, (41, 25), (1.5, 1.5)), ({"size": (25, 30)}, (25, 30), (61 / 25, 37 / 30))],
+)
+def test_downscale_to_any_size_shares_events_by_area(options, size, scales):
+    events = random_events(400_000)
+    result = downscale(stream_of(events, (61, 37), 999), **options)
+    new = result.to_array()
+    assert (result.width, result.height) == size
+    assert np.array_equal(new[["t", "p"]], events[["t", "p"]])
+    assert np.array_equal(new, downscale(stream_of(events, (61, 37)), **options).to_array())
+    for axis, scale in zip("xy", scales, strict=True):
+        assert (np.abs((new[axis] + 0.5) * scale - events[axis] - 0.5) < (scale + 1) / 2).all()
+        counts = np.bincount(new[axis])[:-1]
+        assert counts.max() < 1.07 * counts.min()
+    assert np.diag(result.pixel_matrix)[:2] == pytest.approx(np.reciprocal(scales))
+
+
+@pytest.mark.parametrize(
+    ("options", "problem"),
+    [
+        ({"scale": 1}, "scale must"),
+        ({"size": (62, 37)}, "use upscale-spatial"),
+        ({"scale": 2, "size": (9, 9)}, "not both"),
+    ],
+)
+def test_downscale_refuses_bad_options(options, problem):
+    with pytest.raises(UsageError, match=problem):
+        downscale(UNREAD, **options)

@@ -133,13 +133,18 @@ def test_pure_noise_gains_little_and_says_so(method, caplog):
     assert "reached rate 1.0" in caplog.text
 
 
-@pytest.mark.usefixtures("small_blocks")
-def test_the_defaults_later_windows_make_up_for_a_stretch_of_noise(caplog):
-    events = mixed(random_events(14_000, SIZE, 2_000_000, -2_000_000), texture())
-    new = added(events)
-    assert np.count_nonzero(new["t"] < -100_000) < 0.3 * 14_000
-    assert len(new) == pytest.approx(3 * len(events), rel=0.03)
-    assert not caplog.text
+@both_methods
+@pytest.mark.parametrize(
+    ("count", "span_us", "start_us"),
+    [(60_000, 20_000_000, -20_000_000), (15_000, 100_000, 0)],
+    ids=["after", "beside"],
+)
+def test_a_scenes_gain_does_not_depend_on_unrelated_noise(method, count, span_us, start_us):
+    noise = random_events(count, (200, 240), span_us, start_us)
+    noise["x"] += 120
+    new = added(mixed(noise, texture()), (320, 240), **method)
+    assert np.count_nonzero(new["x"] < 110) == pytest.approx(3 * len(texture()), rel=0.05)
+    assert np.count_nonzero(new["x"] >= 110) < 0.05 * count
 
 
 @both_methods

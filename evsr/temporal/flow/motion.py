@@ -65,6 +65,14 @@ class Flow:
     def middle_us(self) -> int:
         return (self.start_us + self.stop_us) // 2
 
+    def velocities(self, events: Events) -> np.ndarray:
+        """Of each of the window's events, as complex64."""
+        at_origin = (self.velocity + 1j * self.spin * (0.5 + 0.5j - self.grid.centres)).astype(np.complex64)
+        turned = np.empty(len(events), np.complex64)
+        spins = self.spin.astype(np.float32).take(self.region)
+        turned.real, turned.imag = -spins * events.y, spins * events.x
+        return at_origin.take(self.region) + turned
+
     def rows(self) -> np.ndarray:
         """The regions that hold events, as `MOTION_DTYPE`."""
         counts = np.bincount(self.region)

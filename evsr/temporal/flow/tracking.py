@@ -13,11 +13,11 @@ import numpy as np
 from evsr.errors import notice
 from evsr.events import Events, Stream
 from evsr.metrics.pixels import hot_events
+from evsr.packing import MAX_SPAN_US
 from evsr.runtime.random import generator
 from evsr.runtime.threads import ordered_map
 from evsr.temporal.flow.motion import Flow, Tracker
 from evsr.temporal.flow.windowing import adaptive_sizes
-from evsr.temporal.packing import MAX_SPAN_US
 from evsr.temporal.settings import Settings
 from evsr.windows import Window, windows
 
@@ -47,15 +47,14 @@ class Block:
         span = slice(self.edges[k], self.edges[k + 1])
         return TrackedWindow(self.events[span], self.hot[span], self.flows[k])
 
-
-def tracked_windows(stream: Stream, settings: Settings) -> Iterator[TrackedWindow]:
-    """Every event once, in order. The settings' motion and window apply, and the rate limits a window."""
-    for block in tracked_blocks(stream, settings):
-        yield from map(block.window, range(len(block.flows)))
+    def velocities(self) -> np.ndarray:
+        """Each event's, as complex64 in px/µs."""
+        spans = zip(self.flows, pairwise(self.edges), strict=True)
+        return np.concatenate([flow.velocities(self.events[first:last]) for flow, (first, last) in spans])
 
 
 def tracked_blocks(stream: Stream, settings: Settings) -> Iterator[Block]:
-    """The same, block by block."""
+    """Every event once, in order. The settings' motion and window apply, and the rate limits a window."""
     size = stream.width, stream.height
     return ordered_map(lambda run: _track(*run, settings, *size), enumerate(_runs(stream, settings)))
 

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from evsr.events import Events
+from evsr.packing import merge
 from evsr.runtime.random import generator
 from evsr.temporal.flow.sharpness import weighted_figures
 from evsr.temporal.flow.tracking import Block
-from evsr.temporal.packing import merge
 from evsr.temporal.tally import SHARPNESS_NAMES, Counts, Tally
 
 _MOST_ADDED = 1 << 19

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from evsr.packing import pack
 from evsr.runtime.jit import kernel
-from evsr.temporal.packing import pack
 from evsr.temporal.xiang2022.intensity import Intensity, base_rate
 from evsr.temporal.xiang2022.processes import hawkes, self_correcting
 from evsr.temporal.xiang2022.trajectories import Trajectories

@@ -1,6 +1,5 @@
 """The default spatial method, as users see it."""
 
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -15,7 +14,6 @@ from evsr.models import save_model, shipped_model
 from evsr.spatial import downscale, upscale_spatial
 from evsr.training import scenes
 from evsr.training.simulator import TYPICAL, Sensor, record
-from tests.spatial.learned.copying import copied
 from tests.streams import array_of, random_events, stream_of
 
 SIZE = (96, 72)
@@ -27,6 +25,10 @@ def watched(scale, sensor=TYPICAL):
     """One scene, at `1 / scale` of full resolution."""
     scene = scenes.moving_texture(SIZE, (110, -45), spin_hz=0.05, seed=9001)
     return record(scene, 250_000, sensor, (SIZE[0] // scale, SIZE[1] // scale), seed=scale)
+
+
+def copied(stream, scale, gain):
+    return upscale_spatial(stream, scale, gain=gain, method="copy")
 
 
 def error(truth, candidate):
@@ -138,18 +140,18 @@ def test_the_rate_curve_is_kept_across_every_seam():
     size=st.sampled_from([(1, 1), (2, 9), (61, 37)]),
     span_us=st.sampled_from([1, 1000, 1_000_000, 1000 * HOUR_US]),
     start_us=st.sampled_from([0, -(10**9), 1_700_000_000_000_000]),
-    scale=st.integers(2, 8),
+    scale=st.sampled_from([1.01, 1.5, 2, 3, 4.4, 7, 8]),
     gain=st.sampled_from([0.001, 0.4, 1, 1.01, 2.7, 4, 64, 256]),
 )
-def test_any_input_gives_the_exact_count_in_order_within_its_pixels_and_span(
+def test_any_input_gives_its_gain_in_order_within_the_sensor_and_its_span(
     count, size, span_us, start_us, scale, gain
 ):
     events = random_events(count, size, span_us, start_us)
     result = upscale_spatial(stream_of(events, size), scale, gain=gain)
-    new = downscale(result, scale).to_array()
+    new = result.to_array()
     assert len(new) == round(gain * count)
     assert (np.diff(new["t"]) >= 0).all()
-    assert set(new[["x", "y", "p"]].tolist()) <= set(events[["x", "y", "p"]].tolist())
+    assert (new["x"] < result.width).all() and (new["y"] < result.height).all() and (new["p"] < 2).all()
     assert not len(new) or events["t"][0] <= new["t"][0] <= new["t"][-1] <= events["t"][-1]
 
 
@@ -158,15 +160,69 @@ def test_no_event_lands_in_a_silence_or_crosses_it(silence_us):
     before = watched(2).to_array()
     after = array_of(before["t"] + silence_us, before["x"] + 48, before["y"], before["p"])
     new = upscale_spatial(stream_of(np.concatenate([before, after]), (96, 36))).to_array()
-    assert new["t"][new["x"] < 96].max() <= before["t"][-1] + 250
-    assert new["t"][new["x"] >= 96].min() >= after["t"][0]
+    early = new["t"] <= before["t"][-1] + 250
+    assert new["t"][~early].min() >= after["t"][0]
+    assert np.count_nonzero(early) == pytest.approx(4 * len(before), rel=0.01)
+    assert np.mean((new["x"] < 96) == early) > 0.98
 
 
-@pytest.mark.parametrize("scale", [2, 3, 8])
-def test_every_input_event_is_represented_at_the_default_gain(scale):
-    stream = record(scenes.opposite_movers(SIZE, (150, 0)), 200_000, replace(TYPICAL, noise_hz=2))
-    back = downscale(upscale_spatial(stream, scale), scale).to_array()
-    assert (count_map(back, *SIZE) >= count_map(stream.to_array(), *SIZE)).all()
+@pytest.mark.parametrize("size", [(72, 54), (130, 73), (346, 260), (480, 30)])
+def test_any_size_leaves_neither_moire_nor_shift(size):
+    """The scene and its mirror image together have their centre in the middle."""
+    coarse = watched(2).to_array()
+    mirrored = array_of(coarse["t"] + 10**6, 47 - coarse["x"], 35 - coarse["y"], coarse["p"])
+    new = upscale_spatial(stream_of(np.concatenate([coarse, mirrored]), (48, 36)), size=size).to_array()
+    assert len(new) == round(2 * len(coarse) * size[0] * size[1] / (48 * 36))
+    for axis, side, scale in (("x", size[0], size[0] / 48), ("y", size[1], size[1] / 36)):
+        assert new[axis].mean() + 0.5 == pytest.approx(side / 2, abs=0.2)
+        counts = np.bincount(new[axis])[3:-3]
+        phases = np.exp(2j * np.pi * np.arange(len(counts)) / scale)
+        assert abs(((counts - counts.mean()) * phases).mean()) < 0.02 * counts.mean()
+
+
+def test_a_gap_in_an_edge_is_closed():
+    events = edge((100, 0)).to_array()
+    new = upscale_spatial(stream_of(events[events["y"] != 15], (40, 30)), 4).to_array()
+    rows = np.bincount(new["y"])
+    assert rows[60:64].min() > 0.4 * np.median(rows)
+
+
+@pytest.mark.parametrize("scale", [2, 4, 8])
+@pytest.mark.parametrize("per_pixel", [0.1, 5])
+def test_noise_stays_scattered_like_noise(scale, per_pixel):
+    noise = random_events(int(per_pixel * 128**2), (128, 128), int(per_pixel * 1e6))
+    new = upscale_spatial(stream_of(noise, (128, 128)), scale).to_array()
+    assert len(new) == scale**2 * len(noise)
+    picture = count_map(new[new["t"] < 30_000], 128 * scale, 128 * scale) > 0
+    # A square for each event would make this 1 - 1 / scale, and pure noise 0.03.
+    assert (picture[1:] & picture[:-1]).sum() / picture.sum() < 0.12
+
+
+@pytest.mark.parametrize("scale", [2, 2.5, 4])
+def test_a_hot_pixel_stays_one_hot_pixel_with_its_own_events(scale):
+    scene = watched(2).to_array()
+    hot = array_of(np.arange(2000) * 125, 70, 20, 1)
+    events = np.sort(np.concatenate([scene, hot]), order="t")
+    result = upscale_spatial(stream_of(events, (80, 36)), scale)
+    new = result.to_array()
+    assert len(new) == round(scale**2 * len(scene)) + 2000
+    assert new[new["x"] > 64 * scale].tolist() == [
+        (t, int(70.5 * scale), int(20.5 * scale), 1) for t in hot["t"]
+    ]
+    assert evsr.info(result)["hot_pixels"] == 1
+
+
+@pytest.mark.parametrize("name", ["dvs128_person_standing_up.aedat", "dvs128_phone.aedat"])
+def test_every_third_pixel_of_a_real_recording_predicts_the_others_without_a_grid(recordings, name):
+    events = evsr.read(recordings / name, crop=(0, 0, 126, 126)).to_array()[:100_000]
+    middle = (events["x"] % 3 == 1) & (events["y"] % 3 == 1)
+    coarse = downscale(stream_of(events[middle], (126, 126)), 3)
+    ours = upscale_spatial(coarse, 3)
+    cosines = evsr.evaluate(stream_of(events, (126, 126)), tests=["finer"])["finer"]["mean"]
+    assert cosines["learned"] > cosines["copy"] + 0.04
+    picture = count_map(ours.to_array(), 126, 126)
+    steps = np.abs(np.diff(picture, axis=1)).mean(axis=0)
+    assert steps[2::3].mean() < 1.25 * steps[0::3].mean()
 
 
 @pytest.mark.parametrize("gain", [0.7, 1, 4])
@@ -202,6 +258,6 @@ def test_an_endless_stream_starts_after_a_bounded_look_ahead(gain, step_us):
 @pytest.mark.parametrize("damage", [lambda layer: layer[1:], lambda layer: layer * 0 + 99])
 def test_a_model_that_does_not_fit_is_refused(tmp_path, damage):
     arrays = dict(shipped_model("learned").arrays)
-    save_model(tmp_path / "bad.npz", "learned", arrays | {"spread-1": damage(arrays["spread-1"])})
+    save_model(tmp_path / "bad.npz", "learned", arrays | {"finer-1": damage(arrays["finer-1"])})
     with pytest.raises(DataError, match=r"bad\.npz.*train it again"):
         upscale_spatial(watched(2), model=tmp_path / "bad.npz").to_array()

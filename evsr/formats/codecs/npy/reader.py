@@ -1,5 +1,6 @@
 """Reading .npy files and .npz archives."""
 
+import io
 import math
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -30,6 +31,7 @@ from evsr.formats.shared.arrays.notes import UNIT_NOTES, stated_unit
 from evsr.layouts import FileLayout
 
 _MAX_ITEM_BYTES = 256
+_SKIP_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -112,6 +114,14 @@ def _read_archive(source: Source, options: ReadOptions) -> Recording:
     )
 
 
+def _seek(file: IO[bytes], offset: int) -> None:
+    """An archive's member is read through, since seeking ahead in it turns its CRC check off."""
+    while not isinstance(file, io.BufferedReader) and (ahead := offset - file.tell()) > 0:
+        if not file.read(min(ahead, _SKIP_BYTES)):
+            break
+    file.seek(offset)
+
+
 def _refuse_pickles(source: Source, arrays: Mapping[str, Array]) -> None:
     if arrays and all(array.dtype.hasobject for array in arrays.values()):
         raise source.error(
@@ -187,7 +197,7 @@ def _opened(
         if (path, index) not in handles:
             handles[path, index] = stack.enter_context(open_array(path))
         file = handles[path, index]
-        file.seek(stored.start + (index * array.length + start * width) * array.dtype.itemsize)
+        _seek(file, stored.start + (index * array.length + start * width) * array.dtype.itemsize)
         count = (stop - start) * width
         values = np.frombuffer(file.read(count * array.dtype.itemsize), array.dtype, count)
         if width == 1:

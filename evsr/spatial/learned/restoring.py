@@ -4,14 +4,42 @@ The van Rossum error is a quadratic form, so its expectation depends only on the
 pixel. What is minimised is the norm of the residual: those probabilities, less the events as placed.
 """
 
+from collections.abc import Iterator
+from functools import cache
+from itertools import groupby, pairwise
+from typing import NamedTuple
+
 import numpy as np
 
-from evsr.events import Events
+from evsr.events import Events, Stream
+from evsr.field import pieces
+from evsr.field.features import TURNS, UNIT, View, turned
+from evsr.field.network import Head, Network, read_layers
+from evsr.field.pacing import thinned
+from evsr.field.tracks import Tracks
+from evsr.models import Model
 from evsr.runtime.jit import kernel
-from evsr.spatial.learned.network import interpolation, sharing_head
-from evsr.spatial.learned.tracks import Tracks
+from evsr.runtime.threads import ordered_map
 
-TIME_SCALES_US = (1e3, 1e4, 1e5)
+_GRID = 3  # The networks give log odds at this many points a side of the pixel.
+_DEPTHS: dict[int, tuple[int, ...]] = {
+    0: (8, 3),
+    1: (6, 2),
+    2: (4, 2),
+    4: (3, 1),
+    5: (2, 1),
+    8: (1,),
+    9: (2,),
+    10: (1,),
+}
+VIEW = View(_DEPTHS, {0: 2, 1: 2, 2: 2}, 4.5)
+_DY, _DX = np.indices((_GRID, _GRID)).reshape(2, -1) - 1
+TURNED_POINTS = np.array(
+    [(y + 1) * _GRID + x + 1 for x, y in (turned(_DX, _DY, turn) for turn in range(TURNS))]
+)
+"""For each turn and each output of a network, which point that is along the sensor's axes."""
+
+_TIME_SCALES_US = (1e3, 1e4, 1e5)
 _WEIGHTS = (np.float32(0.4), np.float32(0.35), np.float32(0.25))  # Of the time scales; they add up to 1.
 _SLAB = 8192  # Events placed together.
 _PARTNERS = 3  # How many earlier events of its track an event may trade places with.
@@ -22,7 +50,59 @@ _SWEEPS = 2
 _FAIRNESS = 5e-3
 
 
-def share(tracks: Tracks, first: int, outputs: np.ndarray, scale: int) -> Events:
+class _Job(NamedTuple):
+    block: int
+    tracks: Tracks
+    first: int
+    last: int
+
+
+def restoring_head(scale: int) -> Head:
+    return Head("share-two" if scale == 2 else "share-more", VIEW, _GRID**2)
+
+
+def restore(stream: Stream, scale: int, gain: float, model: Model, seed: int) -> Iterator[Events]:
+    """Exactly `round(gain * events)` events."""
+    head, size = restoring_head(scale), (stream.width, stream.height)
+    network = Network(head, read_layers(model, head))
+
+    def jobs() -> Iterator[_Job]:
+        for block in pieces.blocks(stream, *size):
+            tracks = Tracks.of(block.events, *size)
+            yield from (_Job(block.index, tracks, *span) for span in pairwise(pieces.cuts(block)))
+
+    def predict(job: _Job) -> tuple[_Job, np.ndarray]:
+        rng = np.random.default_rng([seed, job.block, job.first])
+        outputs, turns, _ = network.predict(job.tracks, job.first, job.last, rng)
+        return job, upright(outputs * np.float32(1 / UNIT), turns)
+
+    done, rng = 0, np.random.default_rng([seed, 1])
+    for _, group in groupby(ordered_map(predict, jobs()), lambda result: result[0].block):
+        (job, *_), outputs = zip(*group, strict=True)
+        placed = _placed(job.tracks, job.first, np.concatenate(outputs), scale)
+        yield thinned(placed, round((done + len(placed)) * gain) - round(done * gain), rng)
+        done += len(placed)
+
+
+@kernel
+def upright(outputs: np.ndarray, turns: np.ndarray) -> np.ndarray:
+    """A network's outputs along the sensor's axes."""
+    found = np.empty_like(outputs)
+    for i in range(len(outputs)):
+        for k in range(outputs.shape[1]):
+            found[i, TURNED_POINTS[turns[i], k]] = outputs[i, k]
+    return found
+
+
+@cache
+def interpolation(scale: int) -> np.ndarray:
+    """The matrix that takes a field from a network's points to the centres of a pixel's `scale²` new ones."""
+    known, wanted = (np.vander((np.arange(n) + 0.5) / n - 0.5, _GRID) for n in (_GRID, scale))
+    line = np.round(wanted @ np.linalg.inv(known), 9).T
+    return np.ascontiguousarray(np.kron(line, line), np.float32)
+
+
+def _placed(tracks: Tracks, first: int, outputs: np.ndarray, scale: int) -> Events:
     """Place the events from `first` on, for which the network gave `outputs`."""
     span = slice(first, first + len(outputs))
     events = tracks.events[span]
@@ -35,7 +115,7 @@ def share(tracks: Tracks, first: int, outputs: np.ndarray, scale: int) -> Events
         t, numbers = events.t[slab], tracks.numbers[span][slab]
         gaps_us = np.where(np.diff(numbers, prepend=0) == 0, np.diff(t, prepend=t[0]), np.inf)
         # Flushing to zero also ends each track, and keeps denormal numbers out of the loops.
-        decays = np.exp(-gaps_us.astype(np.float32) / np.array(TIME_SCALES_US, np.float32)[:, None])
+        decays = np.exp(-gaps_us.astype(np.float32) / np.array(_TIME_SCALES_US, np.float32)[:, None])
         decays[decays < 1e-3] = 0
         cells[slab] = _place(probabilities(outputs.take(slab, axis=0), scale).T.copy(), decays, debts)
     rows, columns = np.divmod(cells, scale)
@@ -43,18 +123,10 @@ def share(tracks: Tracks, first: int, outputs: np.ndarray, scale: int) -> Events
 
 
 def probabilities(outputs: np.ndarray, scale: int) -> np.ndarray:
-    """The chance of each new pixel, `(scale², events)`."""
-    logits = interpolation(sharing_head(scale).grid, scale).T @ outputs.T
+    """The probability of each new pixel, `(scale², events)`."""
+    logits = interpolation(scale).T @ outputs.T
     odds = np.exp(np.maximum(logits - logits.max(axis=0), -15))
     return odds / odds.sum(axis=0)
-
-
-def thinned(events: Events, total: int, rng: np.random.Generator) -> Events:
-    """One event at random from each of `total` equal runs."""
-    if total == len(events):
-        return events
-    borders = np.arange(total + 1) * len(events) // max(total, 1)
-    return events[rng.integers(borders[:-1], borders[1:])]
 
 
 def _place(residuals: np.ndarray, decays: np.ndarray, debts: np.ndarray) -> np.ndarray:

@@ -1,39 +1,37 @@
 """Gradient descent on a dense network, in numpy."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from itertools import pairwise
-from typing import Protocol
+from typing import NamedTuple
 
 import numpy as np
 
+from evsr.field.features import Describer, View
+from evsr.field.network import MAX_WEIGHT, Head
+from evsr.field.tracks import Tracks
 from evsr.runtime.jit import kernel
-from evsr.spatial.learned.network import MAX_WEIGHT, Head, turn_tables
-from evsr.spatial.learned.tracks import FEATURE_FLOOR, FEATURES, UNIT
 
-BATCH = 3072
-_STORED_STEP = 8  # Examples keep their features in bytes.
 _DECAY = 0.08
 _ORTHOGONAL_RATE = 12.0
 _LARGEST_ACTIVATION = 12.0
 
 
-class Examples(Protocol):
-    head: Head
+class Batch(NamedTuple):
     features: np.ndarray
-    turns: np.ndarray
-
-    def draw(
-        self, count: int, progress: float, rng: np.random.Generator
-    ) -> tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]:
-        """About `count` random rows, and the loss's gradient as a function of the outputs for those rows."""
+    slopes: Callable[[np.ndarray], np.ndarray]
+    """From the network's outputs to the loss's gradient by them. Last rows that have none are left out."""
 
 
-def stored(features: np.ndarray) -> np.ndarray:
-    return ((features - (FEATURE_FLOOR - _STORED_STEP // 2)) // _STORED_STEP).astype(np.uint8)
+def described(
+    tracks: Tracks, view: View, first: int, last: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The features, turns and tempos of events `first` to `last`."""
+    features = np.empty((last - first, view.features), np.int16)
+    return features, *Describer(tracks, view, first).describe(features, rng)
 
 
 def random_layers(head: Head, hidden: tuple[int, ...], rng: np.random.Generator) -> list[np.ndarray]:
-    sizes = pairwise((FEATURES, *hidden, head.outputs))
+    sizes = pairwise((head.view.features, *hidden, head.outputs))
     layers = [
         np.vstack([rng.normal(0, (2 / a) ** 0.5, (a, b)), np.zeros(b)]).astype(np.float32) for a, b in sizes
     ]
@@ -41,22 +39,16 @@ def random_layers(head: Head, hidden: tuple[int, ...], rng: np.random.Generator)
     return layers
 
 
-def descend(
-    layers: list[np.ndarray],
-    rounds: Sequence[Callable[[], Examples]],
-    steps: int,
-    rate: float,
-    rng: np.random.Generator,
-) -> list[np.ndarray]:
-    """Take `steps` on each round's examples, which are made when they are needed, as the rate falls to 0."""
+def descend(layers: list[np.ndarray], draw: Callable[[], Batch], steps: int, rate: float) -> list[np.ndarray]:
+    """Take `steps` on random batches, as the rate falls to 0."""
     layers = [layer.copy() for layer in layers]
     means, squares = ([np.zeros_like(layer) for layer in layers] for _ in range(2))
-    total = len(rounds) * steps
-    for step in range(total):
-        if step % steps == 0:
-            examples = rounds[step // steps]()
-        values, slopes = _evaluate(layers, examples, step / total, rng)
-        now = rate * min(1, (step + 1) / 50) * (1 - step / total)
+    for step in range(steps):
+        batch = draw()
+        *values, outputs = _forward(layers, batch.features)
+        slopes = batch.slopes(outputs)
+        values = [value[: len(slopes)] for value in values]
+        now = rate * min(1, (step + 1) / 50) * (1 - step / steps)
         for layer, gradient, mean, square in zip(
             layers, _backward(layers, values, slopes), means, squares, strict=True
         ):
@@ -67,20 +59,7 @@ def descend(
             if layer is not layers[-1]:
                 change[:-1] = _ORTHOGONAL_RATE * _orthogonal(0.9 * mean[:-1] + 0.1 * gradient[:-1])
             layer -= now * (change + _DECAY * layer)
-    return _in_range(layers, _evaluate(layers, examples, 1.0, rng)[0])
-
-
-def _evaluate(
-    layers: list[np.ndarray], examples: Examples, progress: float, rng: np.random.Generator
-) -> tuple[list[np.ndarray], np.ndarray]:
-    """For a random batch, every layer's input, and the loss's gradient by the last one's output."""
-    rows, loss_gradient = examples.draw(BATCH, progress, rng)
-    *values, turned = _forward(layers, _restored(examples.features, rows))
-    head = examples.head
-    order = turn_tables(head)[examples.turns[rows]] + (np.arange(len(rows)) * head.outputs)[:, None]
-    outputs = np.empty_like(turned)
-    outputs.put(order, turned)
-    return values, loss_gradient(outputs).take(order)
+    return _in_range(layers, _forward(layers, draw().features)[:-1])
 
 
 def _in_range(layers: list[np.ndarray], values: list[np.ndarray]) -> list[np.ndarray]:
@@ -118,18 +97,6 @@ def _orthogonal(matrix: np.ndarray) -> np.ndarray:
         gram = matrix.T @ matrix
         matrix = 3.4445 * matrix + matrix @ (2.0315 * (gram @ gram) - 4.775 * gram)
     return matrix
-
-
-@kernel
-def _restored(features: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    values = np.empty((len(rows), features.shape[1]), np.float32)
-    for i in range(len(rows)):
-        row = features[rows[i]]
-        for k in range(len(row)):
-            values[i, k] = np.float32(row[k]) * np.float32(_STORED_STEP / UNIT) + np.float32(
-                FEATURE_FLOOR / UNIT
-            )
-    return values
 
 
 @kernel(fastmath={"nnan", "nsz"})

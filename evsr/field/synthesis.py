@@ -1,0 +1,173 @@
+"""From a stream to the virtual sensor's events. Only the firing itself does not run on threads."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from evsr.events import MAX_TIME_US, Events
+from evsr.field import pieces
+from evsr.field.features import MAX_SPAN_US, UNIT
+from evsr.field.firing import VirtualSensor
+from evsr.field.footprints import Footprints, Target, Window, footprints_of, window_of
+from evsr.field.kernels import NOISE, kernels_of
+from evsr.field.network import Network
+from evsr.field.tracks import Tracks
+from evsr.metrics.pixels import hot_events
+from evsr.metrics.support import scene_shown
+from evsr.packing import merge
+from evsr.runtime.threads import ordered_map
+
+SCENE, STRAY, HOT = range(3)
+"""The kinds of input event. Only those of the scene add to the field."""
+
+_GRACE_US = 25  # Kernels may pass a recording's ends by this much, or one without duration would get none.
+_PIECE_EVENTS_OUT = 1 << 18
+_HELD_EVENTS_OUT = 1 << 19
+
+
+class Step(NamedTuple):
+    """A run of input events, and the sorted new events of about the same time."""
+
+    inputs: Events
+    kinds: np.ndarray
+    fired: Events
+    unanswered: float
+    """How many scene events found too thin a field to get their share."""
+    final: bool
+
+
+class _Piece(NamedTuple):
+    position: int
+    """Of its first event in the stream."""
+    inputs: Events
+    reached_us: tuple[int, int]
+    """The first and last time that its kernels may touch."""
+    recorded_us: tuple[int, int]
+    """Those of its block, with the margins."""
+    stop_us: int | None
+    """When the next piece begins."""
+
+
+class _Job(NamedTuple):
+    piece: _Piece
+    hot: np.ndarray
+    tracks: Tracks
+    """Of the whole block, without hot pixels."""
+    first: int
+    """The piece's first event in those."""
+    shown: np.ndarray
+    """For each of its events in those."""
+
+
+class _Placed(NamedTuple):
+    piece: _Piece
+    kinds: np.ndarray
+    unplaced: float
+
+
+@dataclass(frozen=True)
+class Synthesis:
+    width: int
+    height: int
+    network: Network
+    target: Target
+    seed: int
+    noise_odds: tuple[float, float]
+    """An event is noise above these log odds: where the picture shows a scene, and where it does not."""
+    velocities: Callable[[int, int], np.ndarray] | None = None
+    """From two indices in the stream to the velocities between, for a network that follows the motion."""
+
+    @property
+    def reach(self) -> int:
+        """How many input events back or ahead a kernel may pass."""
+        wanted = pieces.context_events(self.width, self.height) // 2
+        return min(wanted, int(2 * _HELD_EVENTS_OUT / self.target.gain))
+
+    def steps(self, chunks: Iterable[Events]) -> Iterator[Step]:
+        sensor = VirtualSensor(self.target)
+        placed = ordered_map(self._place, self._jobs(chunks))
+        windows = ordered_map(_gathered, _neighbourhoods(placed, self.reach))
+
+        def fire(own: _Placed, window: Window) -> tuple[_Placed, np.ndarray, float]:
+            return own, *sensor.fire(window, int(own.piece.inputs.t[0]), own.piece.recorded_us)
+
+        return ordered_map(_step, (fire(*found) for found in windows))
+
+    def _jobs(self, chunks: Iterable[Events]) -> Iterator[_Job]:
+        done, reach, size = 0, self.reach, (self.width, self.height)
+        for block in pieces.blocks(chunks, *size):
+            events, t, offset = block.events, block.events.t, done - block.first
+            hot = hot_events(events, *size)
+            cool = np.flatnonzero(~hot) if hot.any() else slice(None)
+            velocities = self.velocities(offset, offset + len(t))[cool] if self.velocities else None
+            tracks, shown = Tracks.of(events[cool], *size, velocities), scene_shown(events, hot, *size)[cool]
+            edges = pieces.cuts(block, min(pieces.MOST_EVENTS, int(_PIECE_EVENTS_OUT / self.target.gain)))
+            cool_edges = edges if isinstance(cool, slice) else cool.searchsorted(edges).tolist()
+            for (first, last), (low, high) in zip(pairwise(edges), pairwise(cool_edges), strict=True):
+                reached_us = _span_us(t[max(first - reach, 0) : last + reach])
+                stop_us = int(t[last]) if last < len(t) else None
+                piece = _Piece(offset + first, events[first:last], reached_us, _span_us(t), stop_us)
+                yield _Job(piece, hot[first:last], tracks, low, shown[low:high])
+            done += block.last - block.first
+
+    def _place(self, job: _Job) -> tuple[_Placed, Footprints]:
+        piece, hot, tracks, first, shown = job
+        rng = np.random.default_rng([self.seed, piece.position])
+        outputs, turns, tempos_us = self.network.predict(tracks, first, first + len(shown), rng)
+        scene = np.flatnonzero(outputs[:, NOISE] < np.where(shown, *self.noise_odds) * UNIT)
+        kinds = np.where(hot, np.uint8(HOT), np.uint8(STRAY))
+        kinds[np.flatnonzero(~hot)[scene]] = SCENE
+        velocities = None if tracks.velocities is None else tracks.velocities[first + scene]
+        values = outputs.take(scene, axis=0) * np.float32(1 / UNIT)
+        kernels = kernels_of(values, turns[scene], tempos_us[scene], velocities)
+        found = footprints_of(tracks.events[first + scene], kernels, self.target, piece.reached_us)
+        unplaced = len(scene) - float((found.rows["debt"] * found.rows["touches"]).sum())
+        return _Placed(piece, kinds, unplaced), found
+
+
+def _span_us(t: np.ndarray) -> tuple[int, int]:
+    return int(t[0]) - _GRACE_US, int(t[-1]) + _GRACE_US
+
+
+def _neighbourhoods(
+    placed: Iterable[tuple[_Placed, Footprints]], reach: int
+) -> Iterator[tuple[_Placed, list[Footprints]]]:
+    """Each piece, with the footprints of all within `reach` events, and the time that no kernel passes."""
+    held: deque[tuple[_Placed, Footprints]] = deque()
+    waiting: deque[_Placed] = deque()
+
+    def apart(earlier: _Piece, later_position: int, later_us: int) -> bool:
+        end = earlier.position + len(earlier.inputs)
+        return later_position >= end + reach or later_us > int(earlier.inputs.t[-1]) + MAX_SPAN_US
+
+    def take() -> tuple[_Placed, list[Footprints]]:
+        own = waiting.popleft()
+        while apart(held[0][0].piece, own.piece.position, int(own.piece.inputs.t[0])):
+            held.popleft()
+        return own, [found for _, found in held]
+
+    for newest, found in placed:
+        held.append((newest, found))
+        waiting.append(newest)
+        piece = newest.piece
+        while apart(waiting[0].piece, piece.position + len(piece.inputs), int(piece.inputs.t[-1])):
+            yield take()
+    while waiting:
+        yield take()
+
+
+def _gathered(found: tuple[_Placed, list[Footprints]]) -> tuple[_Placed, Window]:
+    own, parts = found
+    origin_us, stop_us = int(own.piece.inputs.t[0]), own.piece.stop_us
+    start_us = origin_us if own.piece.position else -MAX_TIME_US
+    return own, window_of(parts, origin_us, start_us, MAX_TIME_US + 1 if stop_us is None else stop_us)
+
+
+def _step(found: tuple[_Placed, np.ndarray, float]) -> Step:
+    (piece, kinds, unplaced), packed, forgiven = found
+    fired = merge(Events.empty(), packed, int(piece.inputs.t[0]))
+    return Step(piece.inputs, kinds, fired, forgiven + unplaced, piece.stop_us is None)
