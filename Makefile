@@ -54,6 +54,7 @@ bench: $(INSTALLED)
 	$(BIN)/python -m tests.benchmarks.speed $(ARGS)
 	$(if $(ARGS),,$(BIN)/python -m tests.benchmarks.containers)
 	$(if $(ARGS),,$(BIN)/python -m tests.benchmarks.loading)
+	$(if $(ARGS),,$(BIN)/python -m tests.benchmarks.live)
 
 models: $(INSTALLED)
 	$(BIN)/python -m evsr.training

@@ -27,7 +27,7 @@ from evsr.choices import (
 from evsr.datasets import finding, splitting
 from evsr.datasets.splitting import Clip as Clip
 from evsr.errors import UsageError
-from evsr.events import CHUNK_EVENTS
+from evsr.events import CHUNK_EVENTS, checked_duration
 from evsr.events import Events as Events
 from evsr.events import Stream as Stream
 from evsr.filters import orientation
@@ -75,14 +75,16 @@ def read(
     polarity: Polarity | None = None,
     drop_hot_pixels: bool = False,
     denoise_us: int | None = None,
+    lag_us: int | None = None,
     chunk_size: int = CHUNK_EVENTS,
 ) -> Stream:
-    """Open a file, `"-"` for stdin, or events in memory, as a lazy stream.
+    """Open a file, `"-"` for stdin, `"tcp://host:port"`, or events in memory, as a lazy stream.
 
     Those are a structured or N×4 array, a dict of columns, or a list or an iterator of such chunks.
     The keywords are the command line's reader options, and apply in the order listed. `sensor` is
     (width, height), `crop` is (x, y, width, height), and `polarity` is "on" or "off". `extent` is a size to
-    assume only if the file stores none, as a folder run does.
+    assume only if the file stores none, as a folder run does. `lag_us` is the most recording time that
+    reading, the later steps and `write` together may hold back.
     """
     if sensor is not None and len(sensor) != 2:
         raise UsageError(f"sensor is (width, height), not {sensor!r}")
@@ -90,7 +92,10 @@ def read(
     cleans = crop is not None or polarity or drop_hot_pixels or denoise_us
     if start_us is None and cleans and not absolute_time:
         start_us = 0  # Count maps then keep the recording's grid, even if its first event is removed.
-    timing = Timing(_whole_us(start_us), _whole_us(stop_us), bool(zero_time), disorder, bool(absolute_time))
+    lag_us = None if lag_us is None else checked_duration(lag_us, "the lag")
+    timing = Timing(
+        _whole_us(start_us), _whole_us(stop_us), bool(zero_time), disorder, bool(absolute_time), lag_us
+    )
     options = ReadOptions(
         format,
         size,
@@ -132,7 +137,7 @@ def write(
     format: str | FileLayout | None = None,
     compression: Compression | None = None,
 ) -> None:
-    """Run a stream into a file, or `"-"` for stdout. The file appears whole or not at all.
+    """Run a stream into a file, `"-"` for stdout, or `"tcp://:port"`. A file appears whole or not at all.
 
     `format` is a name from `evsr formats`, or a stream's `layout` to write as its input was written.
     """

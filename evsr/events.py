@@ -102,6 +102,57 @@ def _column(values: np.ndarray, dtype: type) -> np.ndarray:
     return column if column.flags.writeable and column.flags.aligned else column.copy()
 
 
+class Tick(Events):
+    """A chunk of no events, which says that none earlier than `until_us` will follow.
+
+    Under a `Lag`, ticks tell the stages that hold events when to let go, even if a filter has left nothing
+    else to pass. The tick for a pause in the input lets all go, and promises nothing.
+    """
+
+    __slots__ = ("until_us",)
+
+    def __init__(self, until_us: int = MAX_TIME_US) -> None:
+        super().__init__(*Events.empty().columns)
+        self.until_us = until_us
+
+    @property
+    def is_pause(self) -> bool:
+        return self.until_us == MAX_TIME_US
+
+
+@dataclass(frozen=True)
+class Lag:
+    """The most recording time that a pipeline may hold back, and each stage's share of it."""
+
+    total_us: int
+    spent: bool = False
+    """Whether a method has taken `ahead_us`."""
+
+    def __post_init__(self) -> None:
+        if not 1000 <= self.total_us <= 10_000_000:
+            raise UsageError(f"the lag is from 1ms to 10s, not {self.total_us}us")
+
+    @property
+    def late_us(self) -> int:
+        """For putting events in order."""
+        return self.total_us // 5
+
+    @property
+    def slice_us(self) -> int:
+        """For gathering them. Methods and packets share one grid, so this is spent only once."""
+        return min(self.total_us // 5, 50_000)
+
+    @property
+    def ahead_us(self) -> int:
+        """For a method's look-ahead: a whole number of slices."""
+        return (self.total_us - self.late_us - self.slice_us) // self.slice_us * self.slice_us
+
+    @property
+    def pause_s(self) -> float:
+        """How long a pipe must be silent to have paused. The 40 ms are for its writer's own unevenness."""
+        return self.total_us / 1e6 + 0.04
+
+
 @dataclass(frozen=True)
 class Chunks:
     """What starts a pass over a stream. A subclass may know a faster way to load all of it."""
@@ -157,12 +208,23 @@ class Stream:
     """What to give a writer for a file like the input. None if evsr cannot write one."""
     indexed_us: Callable[[], tuple[int, int] | None] = field(default=lambda: None, repr=False)
     """The span of the input's time index, if it has one; known once the first chunk has arrived."""
+    lag: Lag | None = None
+    """If there is one, `chunks` gives `Tick`s too. Iterating over the stream leaves those out."""
 
     def __post_init__(self) -> None:
         check_size(self.width, self.height)
 
     def __iter__(self) -> Iterator[Events]:
         return (chunk for chunk in self.chunks() if len(chunk))
+
+    def each(self, change: Callable[[Events], Events]) -> Iterator[Events]:
+        """A pass for a stage that holds nothing back: every chunk changed, and the ticks as they are."""
+        return (change(chunk) if len(chunk) else chunk for chunk in self.chunks())
+
+    def refuse_lag(self, what: str, instead: str = "leave one of them out") -> None:
+        """For a stage that cannot keep the bound."""
+        if self.lag:
+            raise UsageError(f"{what} holds back more than any --lag allows; {instead}")
 
     def derive(
         self,

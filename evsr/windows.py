@@ -5,10 +5,12 @@ Every cut depends on event indices and timestamps alone, never on where the inco
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
-from evsr.events import Events
+from evsr.errors import notice
+from evsr.events import MAX_TIME_US, Events, Tick
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,45 @@ def padded(chunks: Iterable[Events], size: int, margin: int) -> Iterator[Padded]
         yield Padded(index, held[: last + margin], first, last)
         dropped = max(0, last - margin)
         held, first, index = held[dropped:], last - dropped, index + 1
+
+
+def slices(
+    chunks: Iterable[Events], size: int, margin: int, slice_us: int, ahead_us: int = 0
+) -> Iterator[Padded]:
+    """`padded` for a stream with a lag: batches end on a grid of `slice_us`, and see `ahead_us` past that.
+
+    Each comes as soon as the input's events or ticks show that it is whole, or the input pauses.
+    """
+    held, first, index = Events.empty(), 0, 0
+    parts: list[Events] = []
+    count, due_us, seen_us, told = 0, -MAX_TIME_US, -MAX_TIME_US, False
+    for chunk in chain(chunks, [Tick()]):
+        if len(chunk):
+            if ahead_us and chunk.t[0] < seen_us and not told:
+                told = True
+                notice("the input paused while its clock did not, so the result may differ from a file's")
+            parts.append(chunk)
+            count, now_us = count + len(chunk), int(chunk.t[-1])
+        elif isinstance(chunk, Tick):
+            now_us = chunk.until_us
+        else:
+            continue
+        if now_us < due_us and count <= margin:
+            continue
+        held, parts = Events.join([held, *parts]), []
+        while count:
+            stop_us = (int(held.t[first]) // slice_us + 1) * slice_us
+            due_us = min(stop_us + ahead_us, MAX_TIME_US)
+            last = min(int(held.t.searchsorted(stop_us)), first + size)
+            if now_us < due_us and len(held) <= last + margin:
+                break
+            seen = min(int(held.t.searchsorted(due_us)), last + margin)
+            seen_us = due_us if now_us == MAX_TIME_US else seen_us
+            yield Padded(index, held[:seen], first, last)
+            dropped = max(0, last - margin)
+            held, count, first, index = held[dropped:], count - (last - first), last - dropped, index + 1
+        else:
+            due_us = -MAX_TIME_US
 
 
 def windows(

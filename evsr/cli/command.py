@@ -1,6 +1,7 @@
 """The kinds of command: they read recordings, and perhaps write an output for each, or one for all."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Concatenate
 
 import click
@@ -100,6 +101,16 @@ class Writer(_Sectioned):
             side_files=side_files,
             measure=values["metrics"] is not None,
         )
+
+
+class Pipeline(Writer):
+    """A command that can stand between a camera and a consumer."""
+
+    sections = (*Writer.sections, ("Live", [shared.LAG]))
+
+    def _job(self, ctx: click.Context) -> Job:
+        job = super()._job(ctx)
+        return replace(job, reading=job.reading | _take(ctx, [shared.LAG]))
 
 
 class Joiner(Writer):

@@ -1,7 +1,7 @@
-from evsr.cli.command import Writer
+from evsr.cli.command import Pipeline
 from evsr.jobs import outputs
 
-convert = Writer(
+convert = Pipeline(
     "convert",
     function=lambda: outputs.unchanged,
     output=outputs.SameEvents(),

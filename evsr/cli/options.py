@@ -55,6 +55,9 @@ READING = [
         help="Decode this many at a time; never changes the result.",
     ),
 ]
+LAG = Option(
+    ["--lag", "lag_us"], type=DURATION, help="For a live input: hold back at most this much recording time."
+)
 THREADS = Option(
     ["--threads"],
     type=click.IntRange(1, 256),
@@ -63,7 +66,7 @@ THREADS = Option(
     help="Default: one per core, up to 4; never changes the result.",
 )
 WRITING = [
-    output("A file, - for stdout, or a folder for several inputs."),
+    output("A file, - for stdout, tcp://:PORT, or a folder for several inputs."),
     Option(
         ["--to"], metavar="FORMAT", help="The output's format, if not its extension's; see 'evsr formats'."
     ),

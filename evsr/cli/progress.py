@@ -25,7 +25,7 @@ def watched(stream: Stream) -> Stream:
 
     def chunks() -> Iterator[Events]:
         with bar(stream.total, "events", stream.name) as advance:
-            for chunk in stream:
+            for chunk in stream.chunks():
                 yield chunk
                 advance(len(chunk))
 

@@ -16,6 +16,7 @@ def drop_hot_pixels(stream: Stream) -> Stream:
 
     One mask serves the whole recording. Finding it takes an extra pass, so a pipe is copied to disk.
     """
+    stream.refuse_lag("--drop-hot-pixels takes two passes, and so")
     stream = rereadable(stream)
     mask = cache(lambda: PixelCounts.of(stream).hot())
 

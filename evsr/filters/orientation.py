@@ -25,7 +25,7 @@ def orient(stream: Stream, *, flip_x: bool, flip_y: bool, transpose: bool, inver
     x = AxisMap(-1, stream.width) if flip_x else AxisMap()
     y = AxisMap(-1, stream.height) if flip_y else AxisMap()
     return stream.derive(
-        lambda: map(turn, stream),
+        lambda: stream.each(turn),
         {"step": "orient", **{name: bool(on) for name, on in chosen.items()}},
         size=size,
         mapping=PixelMap(x, y, bool(transpose)),

@@ -27,10 +27,14 @@ def filtered(
         nonlocal reported
         keep = start_pass()
         seen = removed = 0
-        for chunk in stream:
+
+        def counted(chunk: Events) -> Events:
+            nonlocal seen, removed
             kept = keep(chunk)
             seen, removed = seen + len(chunk), removed + len(chunk) - len(kept)
-            yield kept
+            return kept
+
+        yield from stream.each(counted)
         if not reported:
             reported = True
             counts = result.report["removed_events"] = dict(stream.report.get("removed_events", {}))

@@ -28,7 +28,7 @@ def crop(stream: Stream, x: int, y: int, width: int, height: int, *, quietly: bo
     step = {"step": "crop", "x": x, "y": y, "width": width, "height": height}
     mapping = PixelMap(AxisMap(1, -x), AxisMap(1, -y))
     if quietly:
-        return stream.derive(lambda: map(keep, stream), step, size=(width, height), mapping=mapping)
+        return stream.derive(lambda: stream.each(keep), step, size=(width, height), mapping=mapping)
     return filtered(
         stream, step, lambda: keep, lambda: f"outside the crop {region}", (width, height), mapping
     )

@@ -8,6 +8,7 @@ sensor bounds, time ranges, flips and an unknown size are handled once for all o
 import io
 import json
 import os
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -16,6 +17,7 @@ from typing import Any, BinaryIO, Protocol
 
 from evsr.errors import DataError, notice
 from evsr.events import CHUNK_EVENTS, Events
+from evsr.formats import network
 from evsr.layouts import FileLayout
 from evsr.sides.streams import Sides
 from evsr.version import __version__
@@ -27,15 +29,17 @@ HEAD_BYTES = 4096
 class Source:
     """A file, a folder or a pipe to read. `head` is a file's first 4 KiB; a pipe has no `path` or `size`."""
 
-    def __init__(self, name: str | None, members: Iterable[Path] | None = None) -> None:
-        """`name` is a path, `-` for stdin, or None for an array in memory. A folder has `members`."""
+    def __init__(
+        self, name: str | None, members: Iterable[Path] | None = None, *, live: bool = False
+    ) -> None:
+        """`name` is a path, an address, `-` for stdin, or None for an array. A folder has `members`."""
         self.name = "array" if name is None else "stdin" if name == "-" else name
         self.head = b""
         self.path: Path | None = None
         self.origin: Path | None = None
         """The path that the user named. Unlike `path`, it may hold the recording compressed."""
         self.size: int | None = None
-        self._pipe: io.FileIO | None = None
+        self._pipe: io.RawIOBase | None = None
         self._identities: dict[Path, tuple[int, ...]] = {}
         self._told: set[str] = set()
         self.left_out: dict[str, int] = {}
@@ -43,12 +47,14 @@ class Source:
         self.dropped = False
         """Whether `--salvage` has left anything out."""
         self.is_pipe = name is not None and members is None and (name == "-" or not os.path.isfile(name))
+        self.is_live = live and self.is_pipe
+        """Whether this is a pipe under a lag. Its reader must wait for no more bytes than it needs."""
+        self.waited_s: Callable[[], float] = time.monotonic
+        """A clock that tells a pause in the input from slow decoding, as it stops during that."""
         if name is None:
             return
         if self.is_pipe:
-            self._pipe = io.FileIO(0, closefd=False) if name == "-" else io.FileIO(name)
-            while len(self.head) < HEAD_BYTES and (more := self._pipe.read(HEAD_BYTES - len(self.head))):
-                self.head += more
+            self._open_pipe(name)
             return
         self.path = self.origin = Path(name).absolute()
         if members is not None:
@@ -58,6 +64,21 @@ class Source:
             status = os.fstat(file.fileno())
             self.head, self.size = file.read(HEAD_BYTES), status.st_size
         self._identities = {self.path: _identity(status)}
+
+    def _open_pipe(self, name: str) -> None:
+        pipe: io.RawIOBase
+        if network.is_address(name):
+            pipe, self.head = network.connect(name), network.UNSENT
+        else:
+            pipe = io.FileIO(0, closefd=False) if name == "-" else io.FileIO(name)
+            while (
+                len(self.head) < HEAD_BYTES
+                and not (self.is_live and b"\n" in self.head)
+                and (more := pipe.read(HEAD_BYTES - len(self.head)))
+            ):
+                self.head += more
+        self._pipe = timed = _Timed(pipe)
+        self.waited_s = timed.waited_s
 
     def open(self) -> io.BufferedReader:
         """Open at the first byte. A pipe opens once and cannot seek."""
@@ -119,7 +140,7 @@ def _identity(status: os.stat_result) -> tuple[int, ...]:
 class Replay(io.RawIOBase):
     """A pipe, with the bytes that identified it put back in front."""
 
-    def __init__(self, head: bytes, pipe: io.FileIO | io.BufferedReader) -> None:
+    def __init__(self, head: bytes, pipe: io.RawIOBase | io.BufferedReader) -> None:
         self._head, self._pipe = io.BytesIO(head), pipe
 
     def readable(self) -> bool:
@@ -127,6 +148,28 @@ class Replay(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int | None:
         return self._head.readinto(buffer) or self._pipe.readinto(buffer)
+
+    def close(self) -> None:
+        self._pipe.close()
+        super().close()
+
+
+class _Timed(io.RawIOBase):
+    """A pipe that adds up the time spent waiting for it. Another thread may ask for that."""
+
+    def __init__(self, pipe: io.RawIOBase) -> None:
+        self._pipe = pipe
+        self._waits: tuple[float, float | None] = 0.0, None  # Those that are over, and this one's start.
+
+    def waited_s(self) -> float:
+        total, since = self._waits
+        return total if since is None else total + time.monotonic() - since
+
+    def readinto(self, buffer: Any) -> int | None:
+        self._waits = self._waits[0], time.monotonic()
+        count = self._pipe.readinto(buffer)
+        self._waits = self.waited_s(), None
+        return count
 
     def close(self) -> None:
         self._pipe.close()
@@ -152,6 +195,8 @@ class ReadOptions:
     detected: bool = False
     """Whether `format` was found from the file, not named by the user."""
     round_coordinates: bool = False
+    live: bool = False
+    """Whether there is a lag to keep."""
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,7 @@ def open_memory(origin: InMemory, options: ReadOptions) -> tuple[Source, Recordi
     if not isinstance(origin, Iterable):
         raise UsageError(f"events are a path, an array, columns or chunks, not {type(origin).__name__}")
     source.name, source.is_pipe = "chunks", isinstance(origin, Iterator)
+    source.is_live = source.is_pipe and options.live
     if source.is_pipe and not (options.sensor or options.extent):
         raise UsageError("an iterator can be read only once, so give its size as sensor=(width, height)")
 

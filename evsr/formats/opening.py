@@ -5,7 +5,7 @@ import re
 from dataclasses import replace
 from os.path import basename, dirname, splitext
 
-from evsr.errors import DataError, EvsrError, NotARecordingError, collect_notices
+from evsr.errors import DataError, EvsrError, NotARecordingError, UsageError, collect_notices
 from evsr.formats import table, wrappers
 from evsr.formats.base import ReadOptions, Recording, Source
 from evsr.formats.table import Format
@@ -38,10 +38,12 @@ def _identified(name: str, options: ReadOptions) -> tuple[Source, Format, ReadOp
         if (row := table.for_folder(name)) is None:
             raise NotARecordingError(f"{name}: is a folder, and not one recording; name a file in it")
         return Source(name, table.files_of(name)), row, options, ()
-    source = Source(name)
+    source = Source(name, live=options.live)
     if source.is_pipe and not source.head:
         raise source.error("the pipe is empty; see whether the command before it failed")
     wrapper = _wrapper(source)
+    if wrapper and source.is_live:
+        raise UsageError(f"{source.name}: a compressed pipe cannot keep a --lag; send it uncompressed")
     if wrapper == ".zip":
         return _in_archive(source, options)
     inner = None
@@ -109,6 +111,8 @@ def _read(source: Source, row: Format, options: ReadOptions) -> Recording:
     if source.path is None and not row.pipes:
         place, step = ("pipe", "save it to a file") if source.is_pipe else ("compressed file", "unpack it")
         raise source.error(f"{row.name} cannot be read from a {place}; {step} first")
+    if source.is_live and not row.live:
+        raise UsageError(f"{source.name}: {row.name} on a pipe cannot keep a --lag; send aedat4 or csv")
     # N-MNIST has no header, so no events make no bytes.
     if not source.head and not is_folder and row.name != "nmnist":
         raise source.error("the file is empty (0 bytes); record or copy it again")

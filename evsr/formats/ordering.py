@@ -3,13 +3,14 @@
 import tempfile
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from evsr.errors import DataError
-from evsr.events import CHUNK_EVENTS, EVENT_DTYPE, Events
+from evsr.events import CHUNK_EVENTS, EVENT_DTYPE, MAX_TIME_US, Events, Lag, Tick
 from evsr.formats.base import Source
 from evsr.windows import batches, padded
 
@@ -34,11 +35,7 @@ def repaired(chunks: Iterable[Events], source: Source, count: Callable[[int], No
     for chunk in _with_whole_opening(chunks):
         if late := clock.advance(chunk):
             count(late)
-            parts, earliest = [chunk], chunk.t.min()
-            while held and held[-1].t[-1] > earliest:
-                parts.append(held.pop())
-            chunk = Events.join(reversed(parts)).in_time_order()
-            held.extend(chunk[at : at + CHUNK_EVENTS] for at in range(0, len(chunk), CHUNK_EVENTS))
+            _sort_in(held, chunk)
         else:
             held.append(chunk)
         while held and held[0].t[-1] <= clock.settled_us:
@@ -46,6 +43,57 @@ def repaired(chunks: Iterable[Events], source: Source, count: Callable[[int], No
     clock.finish()
     while held:
         yield held.popleft()
+
+
+def repaired_in_time(
+    chunks: Iterable[Events], source: Source, count: Callable[[int], None], lag: Lag, salvage: bool
+) -> Iterator[Events]:
+    """The same within a lag, and with ticks. An event too late for it is an error, or with `salvage` lost."""
+    held: deque[Events] = deque()
+    newest_us = settled_us = -MAX_TIME_US
+    seen = lost = 0
+    for chunk in chain(chunks, [Tick()]):
+        if isinstance(chunk, Tick):
+            settled_us = newest_us
+            yield from (held.popleft() for _ in range(len(held)))
+            yield chunk
+            continue
+        t, seen = chunk.t, seen + len(chunk)
+        if t[0] >= newest_us and chunk.is_ordered:
+            held.append(chunk)
+        else:
+            peaks = np.maximum(np.maximum.accumulate(t), newest_us)
+            missed = t < np.maximum(peaks - lag.late_us, settled_us)
+            if missed.any() and not salvage:
+                at = int(missed.argmax())
+                raise _too_late(source, seen - len(t) + at, int(peaks[at] - t[at]), lag)
+            lost += int(missed.sum())
+            count(int(((t < peaks) & ~missed).sum()))
+            if not missed.all():
+                _sort_in(held, chunk[~missed])
+        newest_us = max(newest_us, int(t.max()))
+        settled_us = max(settled_us, newest_us - lag.late_us)
+        while held and (due := int(held[0].t.searchsorted(settled_us, "right"))):
+            first = held.popleft()
+            yield first[:due]
+            held.extendleft([first[due:]] if due < len(first) else [])
+        yield Tick(settled_us)
+    if lost:
+        source.salvaged(f"dropped {lost:,} events that came too late for --lag")
+
+
+def _too_late(source: Source, index: int, late_us: int, lag: Lag) -> DataError:
+    cause = "after a pause" if late_us <= lag.late_us else f"and --lag waits {lag.late_us / 1e3:g} ms"
+    remedy = "a longer --lag, or drop such events with --salvage" if late_us <= LATE_US else "no --lag"
+    return source.error(f"event {index} is {late_us / 1e3:g} ms late, {cause}; give {remedy}")
+
+
+def _sort_in(held: deque[Events], chunk: Events) -> None:
+    parts, earliest = [chunk], chunk.t.min()
+    while held and held[-1].t[-1] > earliest:
+        parts.append(held.pop())
+    chunk = Events.join(reversed(parts)).in_time_order()
+    held.extend(chunk[at : at + CHUNK_EVENTS] for at in range(0, len(chunk), CHUNK_EVENTS))
 
 
 def only_strays(t: np.ndarray) -> bool:

@@ -30,12 +30,21 @@ _ROW = 1 << 17
 
 
 def checked(chunks: Iterator[Events], source: Source, unit: str) -> Iterator[Events]:
-    """Return the same chunks, once the first events have proved plausible in the assumed `unit`."""
+    """Return the same chunks, once the first events have proved plausible in the assumed `unit`.
+
+    Those of a live source cannot wait for that, so there the error comes after them.
+    """
+    opening = _opening(chunks, source, unit)
+    return chain(opening if source.is_live else list(opening), chunks)
+
+
+def _opening(chunks: Iterator[Events], source: Source, unit: str) -> Iterator[Events]:
     held: list[Events] = []
     count = later = 0
     # Simulators open with a whole frame at one time, which says nothing about the clock.
     while later < _SAMPLE_EVENTS and count < _MOST_HELD and (chunk := next(chunks, None)) is not None:
         held.append(chunk)
+        yield chunk
         count, later = count + len(chunk), later + int(np.count_nonzero(chunk.t != held[0].t[0]))
     if held:
         events = Events.join(held)[:_MOST_HELD]
@@ -44,7 +53,6 @@ def checked(chunks: Iterator[Events], source: Source, unit: str) -> Iterator[Eve
             raise source.error(
                 f"with times in {UNIT_NAMES[unit]}, {problem}; give --time-unit s, ms, us or ns"
             )
-    return chain(held, chunks)
 
 
 def objection(events: Events) -> str | None:

@@ -4,16 +4,17 @@ import os
 from collections import ChainMap
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, dropwhile
 from typing import TYPE_CHECKING, Any
 
 from evsr.choices import DISORDERS, TIME_UNITS
 from evsr.errors import DamageError, DataError, UsageError
-from evsr.events import MAX_TIME_US, Events, Stream, check_size
+from evsr.events import MAX_TIME_US, Events, Lag, Stream, Tick, check_size
 from evsr.formats import ordering, plausibility, table
 from evsr.formats.base import ReadOptions, Recording, Source
 from evsr.formats.opening import open_recording
 from evsr.formats.shared.room import FileChunks
+from evsr.runtime.threads import with_pauses
 from evsr.sides.mapping import TimeMap
 
 if TYPE_CHECKING:
@@ -32,6 +33,11 @@ class Timing:
     disorder: str = DISORDERS[0]
     absolute_time: bool = False
     """Whether the range and window grids count from the clock's zero, not from the first event."""
+    lag_us: int | None = None
+
+    @property
+    def lag(self) -> Lag | None:
+        return None if self.lag_us is None else Lag(self.lag_us)
 
 
 def check_options(options: ReadOptions, timing: Timing) -> None:
@@ -47,6 +53,10 @@ def check_options(options: ReadOptions, timing: Timing) -> None:
         raise UsageError(f"the chunk size is 1 to {MAX_CHUNK_EVENTS:,} events, not {options.chunk_size}")
     if timing.disorder not in DISORDERS:
         raise UsageError(f"disorder is one of {', '.join(DISORDERS)}, not {timing.disorder!r}")
+    if timing.lag and timing.disorder != DISORDERS[0]:
+        raise UsageError(
+            f"--disorder {timing.disorder} holds back more than any --lag allows; leave one of them out"
+        )
     if timing.absolute_time:
         if timing.start_us is not None and timing.stop_us is not None and timing.stop_us <= timing.start_us:
             raise UsageError("--stop must be later than --start")
@@ -59,7 +69,7 @@ def check_options(options: ReadOptions, timing: Timing) -> None:
 def open_stream(origin: str | os.PathLike[str] | InMemory, options: ReadOptions, timing: Timing) -> Stream:
     """Read the header now, and the events when the stream is iterated."""
     check_options(options, timing)
-    source, recording = _open(origin, options)
+    source, recording = _open(origin, replace(options, live=timing.lag is not None))
     reader = _Reader(source, recording, options, timing)
     chosen = {name: value for name, value in vars(timing).items() if value != getattr(Timing(), name)}
     # Joining moves each part of the recording by its own amount, and side streams cannot say which is theirs.
@@ -82,6 +92,7 @@ def open_stream(origin: str | os.PathLike[str] | InMemory, options: ReadOptions,
         size_assumed=not (options.sensor or recording.size),
         layout=recording.layout,
         indexed_us=reader.indexed_us,
+        lag=timing.lag,
     )
 
 
@@ -137,6 +148,9 @@ class _Reader:
         else:
             chunks = chain([head], chunks)
         for chunk in chunks:
+            if isinstance(chunk, Tick):
+                yield chunk if chunk.is_pause else Tick(chunk.until_us + shift_us)
+                continue
             first, last = chunk.t.searchsorted([start_us, stop_us]).tolist()
             part = chunk if last - first == len(chunk) else chunk[first:last]
             yield Events(part.t + shift_us, part.x, part.y, part.p) if shift_us else part
@@ -204,6 +218,11 @@ class _Reader:
             self.report["late_events"] += late
 
         chunks = self._on_sensor(self._decoded(from_us))
+        if lag := self._timing.lag:
+            if self._source.is_live:
+                chunks = with_pauses(chunks, Tick(), lag.pause_s, self._source.waited_s)
+            chunks = ordering.repaired_in_time(chunks, self._source, count, lag, self._salvage)
+            return dropwhile(lambda chunk: not len(chunk), chunks)
         if self._timing.disorder == "join":
             chunks = ordering.joined(chunks, self._source)
         if self._timing.disorder == "sort":

@@ -10,6 +10,7 @@ from pathlib import Path
 from types import ModuleType
 
 from evsr.errors import DataError, NotARecordingError, UsageError
+from evsr.formats.network import is_address
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ class Format:
     """For a format that is a folder, the files that make it one."""
     reorders: bool = False
     """Whether its writer takes a column order."""
+    live: bool = False
+    """Whether its reader and writer keep a lag on a pipe."""
 
     def load(self) -> ModuleType:
         return import_module(f"evsr.formats.codecs.{self.module}")
@@ -39,7 +42,7 @@ class Format:
 SPECIAL_OPTIONS = ("columns", "time_unit", "round_coordinates", "stream")
 
 _arrays = partial(Format, pipes=False, takes=SPECIAL_OPTIONS)
-_text = partial(Format, takes=SPECIAL_OPTIONS[:3])
+_text = partial(Format, takes=SPECIAL_OPTIONS[:3], live=True)
 _streams = partial(Format, takes=("stream",))
 _bags = partial(_streams, module="ros", pipes=False)
 _trios = partial(Format, module="npy.folders", pipes=False, takes=("time_unit", "round_coordinates"))
@@ -50,7 +53,8 @@ _PACKING, _LZ4, _ZSTD = ("lz4", "zstd", "none"), ("none", "lz4"), ("none", "zstd
 
 # fmt: off
 FORMATS = (
-    _streams("aedat4", "aedat4", "AEDAT 4.0 (DV)", (".aedat4",), rb"#!AER-DAT4", compressions=_PACKING),
+    _streams("aedat4", "aedat4", "AEDAT 4.0 (DV)", (".aedat4",), rb"#!AER-DAT4", compressions=_PACKING,
+             live=True),
     Format("aedat2", "aedat2", "AEDAT 2.0 (jAER)", (".aedat", ".aedat2"), rb"#!AER-DAT2"),
     _streams("aedat3", "aedat3", "AEDAT 3.1 (cAER)", (".aedat3",), rb"#!AER-DAT3", writes=False),
     _arrays("dsec", "hdf5", "HDF5: reads any layout, writes DSEC's", (".h5", ".hdf5", ".hdf"), rb"\x89HDF"),
@@ -198,7 +202,7 @@ def files_of(name: str | os.PathLike[str]) -> list[Path]:
 
 def for_output(name: str, given: str | None = None) -> Format:
     """Go by `given`, then by extension. A pipe carries AEDAT 4."""
-    row = named(given or "aedat4") if given or name == "-" else by_extension(name)
+    row = named(given or "aedat4") if given or name == "-" or is_address(name) else by_extension(name)
     if row is None or not row.writes:
         cause = "the extension names no format" if row is None else f"evsr only reads {row.name}"
         writers = ", ".join(row.name for row in FORMATS if row.writes)

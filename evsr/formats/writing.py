@@ -1,15 +1,15 @@
-"""Writing a stream to a file, whole or not at all, or to stdout."""
+"""Writing a stream to a file, whole or not at all, to stdout, or to the network."""
 
 import os
 import sys
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 from evsr.errors import UsageError, notice
 from evsr.events import Stream
-from evsr.formats import table
+from evsr.formats import network, table
 from evsr.formats.base import Target, WriteOptions
 from evsr.formats.wrappers import wrapped
 from evsr.layouts import Columns, FileLayout
@@ -18,13 +18,15 @@ from evsr.runtime.atomic import atomic, refuse_overlap
 _TEXT_MODULE = "text"
 
 
-def check_output(name: str, format: str | FileLayout | None, compression: str | None) -> table.Format:
+def check_output(
+    name: str, format: str | FileLayout | None, compression: str | None, live: bool = False
+) -> table.Format:
     """Choose the format, and refuse what can be refused without any data."""
-    return _checked(name, format, compression)[0]
+    return _checked(name, format, compression, live)[0]
 
 
 def _checked(
-    name: str, format: str | FileLayout | None, compression: str | None
+    name: str, format: str | FileLayout | None, compression: str | None, live: bool
 ) -> tuple[table.Format, FileLayout, str]:
     """The format, its layout, and the wrapper's extension."""
     given = format.format if isinstance(format, FileLayout) else format
@@ -36,6 +38,12 @@ def _checked(
             f"{name}: {row.name} has "
             + (f"compressions {choices}" if choices else "no choice of compression")
         )
+    if network.is_address(name):
+        network.address_of(name)
+        if row.name != "aedat4" or wrapper or compression not in (None, "none"):
+            raise UsageError(f"{name}: DV's stream is plain AEDAT 4; leave out --to and --compression")
+    if live and is_pipe(name) and (wrapper or not row.live):
+        raise UsageError(f"{name}: {row.name}{wrapper} on a pipe cannot keep a --lag; use aedat4 or csv")
     if not row.pipes and is_pipe(name):
         raise UsageError(f"{name}: {row.name} cannot be written to a pipe; name a file, or use aedat4 or csv")
     if not row.pipes and wrapper:
@@ -65,9 +73,9 @@ def _layout(row: table.Format, given: str) -> FileLayout:
 
 
 def write_stream(stream: Stream, name: str, format: str | FileLayout | None, compression: str | None) -> None:
-    row, layout, wrapper = _checked(name, format, compression)
+    row, layout, wrapper = _checked(name, format, compression, stream.lag is not None)
     refuse_overlap([stream.path, *table.files_of(stream.path)] if stream.path else [], [name])
-    with _opened(name, row) as outer, wrapped(outer, wrapper, "".join(row.extensions[:1])) as target:
+    with _opened(name, row, stream) as outer, wrapped(outer, wrapper, "".join(row.extensions[:1])) as target:
         written = row.load().write(stream, target, WriteOptions(layout, compression)) or ()
     others = Counter(stream.report.get("other_streams", ())) - Counter(side.described for side in written)
     if left_out := list(others.elements()):
@@ -75,11 +83,15 @@ def write_stream(stream: Stream, name: str, format: str | FileLayout | None, com
 
 
 def is_pipe(name: str) -> bool:
-    return name == "-" or (os.path.exists(name) and not os.path.isfile(name) and not os.path.isdir(name))
+    return (
+        name == "-"
+        or network.is_address(name)
+        or (os.path.exists(name) and not os.path.isfile(name) and not os.path.isdir(name))
+    )
 
 
 @contextmanager
-def _opened(name: str, row: table.Format) -> Iterator[Target]:
+def _opened(name: str, row: table.Format, stream: Stream) -> Iterator[Target]:
     file: BinaryIO
     if row.members:
         with atomic(name, row.load().FILES) as folder, (folder / row.members[0]).open("w+b") as file:
@@ -88,6 +100,9 @@ def _opened(name: str, row: table.Format) -> Iterator[Target]:
         sys.stdout.flush()
         with open(sys.stdout.fileno(), "wb", closefd=False) as file:
             yield Target("stdout", file, None)
+    elif network.is_address(name):
+        with network.Server(name, live=stream.once and stream.lag is not None) as server:
+            yield Target(name, cast(BinaryIO, server), None)
     elif is_pipe(name):
         with atomic(name) as path, path.open("wb") as file:
             yield Target(name, file, None)

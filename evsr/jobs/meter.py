@@ -17,7 +17,7 @@ class Meter:
     def inputs(self, stream: Stream) -> Stream:
         def chunks() -> Iterator[Events]:
             self.events_in = 0
-            for chunk in stream:
+            for chunk in stream.chunks():
                 self.events_in += len(chunk)
                 if self.rates:
                     self.rates.add_reference(chunk.t)
@@ -28,7 +28,7 @@ class Meter:
     def outputs(self, stream: Stream) -> Stream:
         def chunks() -> Iterator[Events]:
             self.events_out = 0
-            for chunk in stream:
+            for chunk in stream.chunks():
                 self.events_out += len(chunk)
                 if self.rates:
                     self.rates.add_candidate(chunk.t)

@@ -38,7 +38,9 @@ class SameEvents(Output["Stream"]):
     def check(self, job: Job, to_folder: bool) -> None:
         from evsr.formats.writing import check_output
 
-        check_output("output.aedat4" if to_folder else job.target, job.format, job.compression)
+        check_output(
+            "output.aedat4" if to_folder else job.target, job.format, job.compression, "lag_us" in job.reading
+        )
 
     def in_folder(self, job: Job) -> Job:
         """As `--to` says, or else in the input's own layout: a name must not promise another."""

@@ -37,6 +37,7 @@ class Reading(TypedDict, total=False):
     polarity: Polarity
     drop_hot_pixels: bool
     denoise_us: int
+    lag_us: int
     chunk_size: int
 
 

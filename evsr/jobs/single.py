@@ -7,7 +7,7 @@ from typing import Any
 
 from evsr import api
 from evsr.errors import notice
-from evsr.events import MAX_TIME_US, Events, Stream
+from evsr.events import MAX_TIME_US, Events, Lag, Stream
 from evsr.formats import table
 from evsr.jobs.job import Job
 from evsr.jobs.meter import Meter
@@ -17,7 +17,10 @@ from evsr.version import __version__
 def check(job: Job, to_folder: bool) -> None:
     """Refuse bad options without touching the input, by applying them to a recording of no events."""
     job.output.check(job, to_folder)
-    job.function(Stream(*job.output.example_size(job), chunks=list), **job.output.example_options(job))
+    lag = Lag(job.reading["lag_us"]) if "lag_us" in job.reading else None
+    if lag:
+        check_reading(job)
+    job.function(Stream(*job.output.example_size(job), list, lag=lag), **job.output.example_options(job))
 
 
 def check_reading(job: Job) -> None:

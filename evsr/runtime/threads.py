@@ -8,7 +8,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from contextvars import copy_context
 from functools import cache, partial
-from queue import Empty, SimpleQueue
+from queue import Empty, Queue, ShutDown, SimpleQueue
 from threading import Thread
 from typing import Any
 
@@ -16,6 +16,7 @@ from evsr.errors import UsageError
 
 # Each thread holds work in memory; four keep every command within its stated bound.
 _MOST_BY_DEFAULT = 4
+_WAITING_ITEMS = 8
 
 _chosen: int | None = None
 
@@ -89,14 +90,15 @@ def _pool(threads: int, process: int) -> _ThreadPool:
     return _ThreadPool(threads)
 
 
-def ordered_map[A, B](function: Callable[[A], B], items: Iterable[A]) -> Iterator[B]:
+def ordered_map[A, B](function: Callable[[A], B], items: Iterable[A], *, live: bool = False) -> Iterator[B]:
     """Like `map`, on threads, with at most one item more in flight than there are threads.
 
     `function` should spend its time without the GIL, a millisecond or more per item. If `items` raises,
-    the results before that point are still delivered first.
+    the results before that point are still delivered first. A `live` result must not wait for later items,
+    so those are worked on one by one.
     """
     threads = thread_count()
-    if threads == 1:
+    if threads == 1 or live:
         yield from map(function, items)
         return
     pool = _pool(threads, os.getpid())
@@ -121,3 +123,40 @@ def ordered_map[A, B](function: Callable[[A], B], items: Iterable[A]) -> Iterato
             future.cancel()
     if failure is not None:
         raise failure
+
+
+def with_pauses[A](items: Iterable[A], pause: A, seconds: float, clock: Callable[[], float]) -> Iterator[A]:
+    """The items, and `pause` wherever the next is not there after `seconds` on `clock`.
+
+    A thread of its own waits for them. It ends at the first item that is no longer wanted.
+    """
+    arrivals: Queue[tuple[A] | BaseException | None] = Queue(_WAITING_ITEMS)
+
+    def fetch() -> None:
+        with suppress(ShutDown):
+            try:
+                for item in items:
+                    arrivals.put((item,))
+                arrivals.put(None)
+            except BaseException as error:
+                arrivals.put(error)
+
+    Thread(target=copy_context().run, args=(fetch,), daemon=True).start()
+    deadline: float | None = None
+    try:
+        while True:
+            try:
+                arrival = arrivals.get(timeout=None if deadline is None else max(deadline - clock(), 0.001))
+            except Empty:
+                if deadline is not None and clock() >= deadline:
+                    deadline = None
+                    yield pause
+                continue
+            if arrival is None:
+                return
+            if isinstance(arrival, BaseException):
+                raise arrival
+            yield arrival[0]
+            deadline = clock() + seconds
+    finally:
+        arrivals.shutdown(immediate=True)

@@ -25,7 +25,7 @@ def test_each_option_is_a_keyword_of_the_function_which_a_worker_can_receive(nam
 def test_the_reading_options_are_the_keywords_of_read():
     _, *keywords = inspect.signature(evsr.read).parameters
     assert (
-        {option.name for option in options.READING} | {"extent"}
+        {option.name for option in [*options.READING, options.LAG]} | {"extent"}
         == set(keywords)
         == set(Reading.__annotations__)
     )

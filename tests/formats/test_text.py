@@ -229,9 +229,9 @@ def parse(request):
 @settings(max_examples=300, deadline=None, derandomize=True)
 @given(NUMBERS, st.sampled_from([-3, 0, 3, 6]))
 def test_times_are_rounded_as_exact_arithmetic_rounds_them(parse, number, power):
-    times, rest = np.empty(9, np.int64), np.empty(27, np.int64)
+    times, rest = np.empty(9, np.int64), np.empty(28, np.int64)
     text = np.frombuffer(bytearray(f"{number},1,2,1\n", "ascii"), np.uint8)
-    assert parse(text, np.arange(4), ord(","), power, 0b1110, times, rest) == (1, 1)
+    assert parse(text, np.arange(4), ord(","), power, 0b1110, times, rest) == 1 == rest[-1]
     exact = round(Fraction(number) * Fraction(10) ** power)
     if abs(exact) < 10**17:
         assert times[0] == exact
@@ -243,11 +243,11 @@ def test_times_are_rounded_as_exact_arithmetic_rounds_them(parse, number, power)
 @given(st.sampled_from(",; \t"), st.lists(CELLS, min_size=4, max_size=6))
 def test_the_fast_pass_accepts_only_what_tidying_would_read_alike(parse, separator, cells):
     line, dialect = separator.join(cells), Dialect(separator)
-    times, rest = np.empty(9, np.int64), np.empty(27, np.int64)
+    times, rest = np.empty(9, np.int64), np.empty(28, np.int64)
     text = np.frombuffer(bytearray(line + "\n", "ascii"), np.uint8)
-    if parse(text, np.array([0, 1, 2, 3, numbers.SKIPPED]), ord(separator), 0, 0b1111, times, rest)[0] == 1:
+    if parse(text, np.array([0, 1, 2, 3, numbers.SKIPPED]), ord(separator), 0, 0b1111, times, rest) == 1:
         exact = [Fraction(dialect.number(cell)) for cell in dialect.cells(line)[:4]]
-        assert [times[0], *rest[::9]] == [v if v.denominator == 1 else numbers.INVALID for v in exact]
+        assert [times[0], *rest[:27:9]] == [v if v.denominator == 1 else numbers.INVALID for v in exact]
 
 
 def test_a_small_file_converts_without_the_compiler(tmp_path):

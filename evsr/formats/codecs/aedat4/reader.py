@@ -200,10 +200,12 @@ class _File:
             return file.read(packets.HEAD.size) == packets.HEAD.pack(entry["number"], entry["size"])
 
     def _records(self, from_us: int | None) -> Iterator[list[np.ndarray]]:
-        groups = packets.grouped(self._event_packets(from_us), self._options.chunk_size * _PACKED_EVENT_BYTES)
+        live = self._source.is_live
+        size = 1 if live else self._options.chunk_size * _PACKED_EVENT_BYTES
+        groups = packets.grouped(self._event_packets(from_us), size)
         dropped = 0
         try:
-            for parts, corrupt in ordered_map(self._decompress, groups):
+            for parts, corrupt in ordered_map(self._decompress, groups, live=live):
                 if corrupt and not self._options.salvage:
                     raise self._source.error(f"the packet at byte {corrupt[0]:,} is corrupt", DamageError)
                 dropped += len(corrupt)

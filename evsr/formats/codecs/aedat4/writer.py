@@ -10,7 +10,7 @@ from operator import attrgetter
 
 import numpy as np
 
-from evsr.events import Events, Stream
+from evsr.events import Events, Lag, Stream
 from evsr.formats.base import Target, WriteOptions, provenance
 from evsr.formats.codecs.aedat4 import index, packets, sides
 from evsr.formats.codecs.aedat4.compression import compress
@@ -18,7 +18,7 @@ from evsr.formats.codecs.aedat4.header import NO_TABLE, Channel, Header, header_
 from evsr.formats.codecs.aedat4.packets import Payload
 from evsr.runtime.threads import ordered_map
 from evsr.sides.streams import AnySideStream
-from evsr.windows import batches
+from evsr.windows import batches, slices
 
 PACKET_EVENTS = 1 << 16
 PACKET_US = 50_000
@@ -40,12 +40,21 @@ def write(stream: Stream, target: Target, options: WriteOptions) -> list[AnySide
     header = Header(compression, NO_TABLE, (events, *(channel for channel, _ in others)))
     position = target.file.write(header_bytes(header))
     entries = bytearray()
-    for item in _payloads(stream, events, [sides.payloads(target, *other) for other in others], compression):
+    target.file.flush()
+    if piped and stream.lag:
+        payloads = _live_payloads(stream, stream.lag, events)
+    else:
+        payloads = _payloads(
+            stream, events, [sides.payloads(target, *other) for other in others], compression
+        )
+    for item in payloads:
         size = len(item.buffer)
         position += target.file.write(packets.HEAD.pack(item.number, size))
         if item.items and not piped:
             entries += index.pack_entry(position, item.number, size, item.items, item.first_us, item.last_us)
         position += target.file.write(item.buffer)
+        if piped:
+            target.file.flush()
     if not piped:
         target.file.write(compress(index.table_buffer(np.frombuffer(entries, index.ENTRY)), compression))
         target.file.seek(0)
@@ -67,6 +76,13 @@ def _payloads(
         lambda item: item._replace(buffer=compress(item.buffer, compression)), merge(*others, key=_FIRST_US)
     )
     return merge(events, packed, key=_FIRST_US)
+
+
+def _live_payloads(stream: Stream, lag: Lag, channel: Channel) -> Iterator[Payload]:
+    """A packet for each slice. None can wait to learn that it is the last, so an empty one is."""
+    for part in slices(stream.chunks(), PACKET_EVENTS, 0, lag.slice_us):
+        yield from _pack(channel, "none", (part.events, False))
+    yield from _pack(channel, "none", (Events.empty(), True))
 
 
 def _marked(stream: Stream, channel: Channel) -> Iterator[tuple[Events, bool]]:

@@ -49,12 +49,12 @@ class Head:
 
 
 def read_head(source: Source, options: ReadOptions, file: io.BufferedReader) -> Head:
-    text, comments_end = _past_comments(source, file)
+    text, comments_end = _to_first_row(file) if source.is_live else _past_comments(source, file)
     # Only the last comments can name the columns.
     skipped = text.rfind(b"\n", 0, max(0, comments_end - _LAST_COMMENT_BYTES)) + 1
     raw = text[skipped:].splitlines(keepends=True)
-    is_all = not file.peek(1)
-    if not is_all:
+    is_all = not source.is_live and not file.peek(1)
+    if not is_all and not source.is_live:
         raw.pop()
     above, dialect = _above_the_table(source, raw)
     named_at, names = _names(above, _width(dialect, raw[len(above) : len(above) + 1]), options)
@@ -112,6 +112,19 @@ def _past_comments(source: Source, file: io.BufferedReader) -> tuple[bytes, int]
         if len(text) - end >= _SAMPLE_BYTES // 2 or not file.peek(1):
             return text, end
         text += file.read(MAX_HEADER_BYTES if len(text) > _SAMPLE_BYTES else _SAMPLE_BYTES)
+
+
+def _to_first_row(file: io.BufferedReader) -> tuple[bytes, int]:
+    """The same for a live source, whose second row may be long in coming."""
+    text = bytearray()
+    while len(text) < _SAMPLE_BYTES and (raw := file.readline(_MAX_LINE)):
+        text += raw if text else raw.removeprefix(codecs.BOM_UTF8)
+        line = raw.decode("utf-8-sig", "replace").strip()
+        may_be_a_row = not is_comment(line) and not _NUMBERED_COLUMNS.fullmatch(line)
+        if may_be_a_row and any(Dialect(s).count_numbers(line) >= 4 for s in SEPARATORS):
+            break
+    run = _COMMENT_RUN.match(text)
+    return bytes(text), run.end() if run else 0
 
 
 def _above_the_table(source: Source, raw: list[bytes]) -> tuple[list[str], Dialect]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from evsr.runtime.jit import loop
+from evsr.runtime.native import native
 
 INVALID = -(1 << 63)
 """Stands for a number that is too large, or has a fraction where none may be."""
@@ -28,16 +28,16 @@ def parse(
     to the nearest integer, ties to even, unless their role must be `whole`.
     """
     room = len(text) // _SHORTEST_ROW + 1
-    columns = [np.empty(room, np.int64), np.empty(3 * room, np.int64)]
+    columns = [np.empty(room, np.int64), np.empty(3 * room + 1, np.int64)]
     bits = sum(must << role for role, must in enumerate(whole))
-    rows, lines = _parse(np.frombuffer(text, np.uint8), roles, ord(separator), power, bits, *columns)
+    rows = _parse(np.frombuffer(text, np.uint8), roles, ord(separator), power, bits, *columns)
     if rows < 0:
         return None
     t, rest = columns
-    return [t[:rows], *(rest[role * room :][:rows] for role in range(3))], lines
+    return [t[:rows], *(rest[role * room :][:rows] for role in range(3))], int(rest[-1])
 
 
-@loop(600_000)
+@native(600_000)
 def _parse(
     text: np.ndarray,
     roles: np.ndarray,
@@ -46,10 +46,10 @@ def _parse(
     whole: int,
     times: np.ndarray,
     rest: np.ndarray,
-) -> tuple[int, int]:
-    """One function, because `loop` allows no calls. Every scan stops at a line end, so none overruns.
+) -> int:
+    """One function, because `native` allows no calls. Every scan stops at a line end, so none overruns.
 
-    `whole` has a bit for each role.
+    `whole` has a bit for each role. Returns the number of rows; that of lines goes at the end of `rest`.
     """
     at = rows = lines = 0
     room, width = len(times), len(roles)
@@ -68,7 +68,7 @@ def _parse(
             if role == SKIPPED:
                 while byte != separator and byte != _LF and byte != _CR:
                     if byte == _QUOTE or (byte == _TAB and separator == _SPACE):
-                        return -1, 0
+                        return -1
                     at += 1
                     byte = text[at]
             elif role == 3 and byte | 32 in (_T, _F):
@@ -78,7 +78,7 @@ def _parse(
                     at, word = at + 1, word >> 8
                     byte = text[at]
                 if word:
-                    return -1, 0
+                    return -1
                 found += 1
             elif role >= 0:
                 quoted = byte == _QUOTE
@@ -109,7 +109,7 @@ def _parse(
                         at += 1
                         byte = text[at]
                 if at == first:
-                    return -1, 0
+                    return -1
                 if byte | 32 == _E:
                     downwards = text[at + 1] == _MINUS
                     at += 2 if downwards or text[at + 1] == _PLUS else 1
@@ -120,11 +120,11 @@ def _parse(
                         at += 1
                         byte = text[at]
                     if at == first:
-                        return -1, 0
+                        return -1
                     shift += -exponent if downwards else exponent
                 if quoted:
                     if byte != _QUOTE:
-                        return -1, 0
+                        return -1
                     at += 1
                     byte = text[at]
                 while shift > 0 and 0 < value < _ROOM_FOR_A_DIGIT:
@@ -160,10 +160,11 @@ def _parse(
                 at += 1
                 byte = text[at]
             elif byte != _LF and byte != _CR and not (separator == _SPACE and at > first):
-                return -1, 0
+                return -1
         if field and found != 4:
-            return -1, 0
+            return -1
         rows += found >> 2
         lines += 1
         at += 2 if byte == _CR and at + 1 < len(text) and text[at + 1] == _LF else 1
-    return rows, lines
+    rest[3 * room] = lines
+    return rows

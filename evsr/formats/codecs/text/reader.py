@@ -93,7 +93,7 @@ class _Reader:
         line, dropped, last_us = self.head.first_line, 0, None
         unended, off = bytearray(), frozenset[int]()
         try:
-            for parsed in ordered_map(self._parse, self._blocks(unended)):
+            for parsed in ordered_map(self._parse, self._blocks(unended), live=self.source.is_live):
                 off = one_off(self.source, off, parsed.off)
                 yield from self._sound(parsed, line)
                 line, dropped = line + parsed.lines, dropped + parsed.bad
@@ -132,7 +132,8 @@ class _Reader:
         size = min(16 * max(self.options.chunk_size, 4), _MAX_BLOCK_BYTES)
         with self.reopen() as file:
             for part in (io.BytesIO(self.head.body), file):
-                while more := part.read(max(size, len(unended))):
+                read = part.read1 if self.source.is_live else part.read
+                while more := read(max(size, len(unended))):
                     block = unended + more
                     # A CR at the very end may be half of a CRLF.
                     end = block.rfind(b"\n") + 1 or block.rfind(b"\r", 0, -1) + 1

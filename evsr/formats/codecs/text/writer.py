@@ -8,7 +8,7 @@ from evsr.events import CHUNK_EVENTS, Events, Stream
 from evsr.formats.base import Target, WriteOptions
 from evsr.formats.shared.columns import POWERS
 from evsr.layouts import Columns, TextStyle
-from evsr.runtime.jit import loop
+from evsr.runtime.native import native
 from evsr.runtime.threads import ordered_map
 from evsr.windows import batches
 
@@ -23,13 +23,17 @@ def write(stream: Stream, target: Target, options: WriteOptions) -> None:
     columns = options.layout.columns or Columns(time_unit="us" if format in _SEPARATORS else "s")
     style = options.layout.text or _style(format, columns)
     header = style.header.format(width=stream.width, height=stream.height)
-    written = 0
+    written, live = 0, target.path is None and stream.lag is not None
     # The header waits for the first events, so that an unreadable input puts nothing on a pipe.
-    for text in ordered_map(partial(_text, columns, style), batches(stream, CHUNK_EVENTS)):
+    for text in ordered_map(
+        partial(_text, columns, style), stream if live else batches(stream, CHUNK_EVENTS), live=live
+    ):
         if not written:
             target.file.write(header.encode())
         target.file.write(text)
         written += len(text)
+        if live:
+            target.file.flush()
     if not written:
         # A file of no bytes is what a failed export leaves, and is refused as input.
         target.file.write((header or f"# {' '.join(columns.order)}\n").encode())
@@ -54,7 +58,7 @@ def _text(columns: Columns, style: TextStyle, events: Events) -> memoryview:
     return text[_format(*events.columns, np.array([*roles, *marks]), text) :].data
 
 
-@loop(25_000)
+@native(25_000)
 def _format(
     t: np.ndarray, x: np.ndarray, y: np.ndarray, p: np.ndarray, style: np.ndarray, text: np.ndarray
 ) -> int:
@@ -64,12 +68,12 @@ def _format(
     The masks change no value. They tell the compiler that it divides nothing negative.
     """
     separator, point, power, decimals, off = style[4], style[5], style[6], style[7], style[8]
-    roles = style[0], style[1], style[2], style[3]
     at = len(text)
     for back in range(len(t)):
         row = len(t) - 1 - back
         after = 10
-        for role in roles:
+        for column in range(4):
+            role = style[column]
             at -= 1
             text[at] = after
             after = separator
