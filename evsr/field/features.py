@@ -48,8 +48,9 @@ class View:
 
     `depths` says, by squared distance, how many events each way are seen in the track of the same polarity
     and of the other. `near` does the same for those, all of its own polarity, that set its tempo and turn:
-    at the tempo, their nearness adds up to `nearness` once their gaps are stretched. A view that `follows`
-    also holds the event's velocity, and how punctually the pixels on its path fire.
+    at the tempo, their nearness adds up to `nearness` once their gaps are stretched. With `ticks`, no tempo is
+    shorter than a tick of the clock, within which a whole edge may fire. A view that `follows` also holds
+    the event's velocity, and how punctually the pixels on its path fire.
     """
 
     def __init__(
@@ -58,11 +59,12 @@ class View:
         near: dict[int, int],
         nearness: float,
         *,
+        ticks: bool = False,
         follows: bool = False,
     ) -> None:
         self.windows, self.near = _windows(depths), _windows({key: (n,) for key, n in near.items()})
         self.features = int(self.windows[:, 4].sum()) + 2 + follows * _PATH_FEATURES
-        self.nearness, self.follows = nearness, follows
+        self.nearness, self.ticks, self.follows = nearness, ticks, follows
         self.depth = WINDOW if max(map(max, depths.values())) > WINDOW // 2 else WINDOW // 2
         self.moves = np.array([turned(self.windows[:, 0], self.windows[:, 1], turn) for turn in range(TURNS)])
         # A neighbour that is about to fire lies ahead of the motion, and one that just fired lies behind.
@@ -147,6 +149,10 @@ class Describer:
             # Where events are sparse, neighbours alone give a tempo that is far too long.
             velocities = tracks.velocities[span]
             tempos_us /= 1 + tempos_us * np.abs(velocities) * np.float32(1 / _MOST_TEMPO_PX)
+        if view.ticks:
+            np.maximum(
+                tempos_us, np.float32(min(tracks.tick_us, _MIDDLE_TEMPO_US * _TEMPO_RANGE)), out=tempos_us
+            )
         _describe(self._surface, self._all, own, (turns, tempos_us, velocities, row), features)
         return turns, tempos_us
 

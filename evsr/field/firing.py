@@ -15,8 +15,9 @@ from evsr.runtime.jit import kernel
 from evsr.runtime.simd import WIDTH, floor, load, lowest_bit, positive, splat, store, where
 
 _TRIGGER = 0.6  # The charge at which a pixel fires, and loses 1.
-_FADING = 0.8  # With each touch, earlier ones keep this much of their say in when the pixel fires.
-_HASTE = 1 / 128  # How much the log of the regulator's boost rises for each input event that is unanswered.
+_FADING = 0.92  # With each touch, earlier ones keep this much of their say in when the pixel fires.
+_EARLIEST = np.float32(0.2)  # In spreads. Not a half, since only what precedes an event sets its time.
+_HASTE = 1 / 256  # How much the log of the regulator's boost rises for each input event that is unanswered.
 _LEAST_BOOST, _MOST_BOOST = np.log(0.25), np.log(8.0)
 _MOST_TILES = 1 << 19  # On larger sensors, tiles take turns at a slot.
 _RUN = 16  # Touches between two adjustments of the boost.
@@ -160,7 +161,7 @@ def _emit(
             )
             nth = np.float32(0.5)
             while nth < whole:
-                offset_us = (key >> 32) + int(mean_us + row.spread_us * (nth / whole - np.float32(0.5)))
+                offset_us = (key >> 32) + int(mean_us + row.spread_us * (nth / whole - _EARLIEST))
                 offset_us = min(max(offset_us, -2 * MAX_SPAN_US), 2 * MAX_SPAN_US)
                 out[np.uint64(count)] = pack(
                     offset_us, touch.left + (lane & 3), touch.top + (lane >> 2), row.p

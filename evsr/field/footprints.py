@@ -31,8 +31,10 @@ LEAST_GAIN = 2.0
 # The rim of a kernel is left out where it gives a pixel less than this much of an event, and of the peak of
 # the event's strongest kernel.
 _FAINTEST, _FAINTEST_SHARE = np.float32(0.12), np.float32(0.2)
-_MEMORY_SPREADS, _MEMORY_TEMPOS = np.float32(6), np.float32(1.4)  # Charge lasts for the sum of these.
+_MEMORY_SPREADS, _MEMORY_TEMPOS = np.float32(3), np.float32(1.4)  # Charge lasts for the sum of these.
 _DISCHARGE_LEAD = np.float32(1.5)  # In spreads before the event, so that it forestalls a twin.
+# An event's kernels are scaled into this range, so that no input that the network misjudges is lost.
+_LEAST_MASS, _MOST_MASS = np.float32(0.6), np.float32(2)
 _MOST_REACH = 16  # In input pixels.
 
 
@@ -117,11 +119,14 @@ def _place(
     peaks = np.empty(shapes.shape[1], np.float32)
     for i in range(len(t)):
         first, whole, tempo_us = count, np.float32(0), tempos_us[i]
-        faintest = np.float32(0)
+        faintest = total = np.float32(0)
+        for k in range(shapes.shape[1]):
+            total += shapes[i, k, MASS]
+        trust = min(max(total, _LEAST_MASS), _MOST_MASS) / total
         for k in range(shapes.shape[1]):
             # A kernel smaller than a pixel still gives it no more than its mass.
             area = max(shapes[i, k, ACROSS] * shapes[i, k, ALONG] * scale_x * scale_y, one)
-            peaks[k] = np.float32(3 / np.pi) * shapes[i, k, MASS] / area
+            peaks[k] = np.float32(3 / np.pi) * trust * shapes[i, k, MASS] / area
             faintest = max(faintest, _FAINTEST_SHARE * peaks[k])
         faintest = min(faintest, _FAINTEST / gain)
         for k in range(shapes.shape[1]):

@@ -27,6 +27,8 @@ class Tracks:
     """The OFF track of each pixel, with the border; the ON track follows. Silent pixels share track 0."""
     velocities: np.ndarray | None
     """Each event's, as complex64 in px/µs, for views that follow the motion."""
+    tick_us: int
+    """The shortest step between timestamps, or 1 if there is none."""
 
     @classmethod
     def of(cls, events: Events, width: int, height: int, velocities: np.ndarray | None = None) -> Tracks:
@@ -35,7 +37,15 @@ class Tracks:
         numbers, places = np.empty((2, len(events)), np.uint32)
         times = np.zeros(len(events) + 2 * WINDOW)  # Windows may be read past both ends.
         count = _regroup(events.columns, pixels, starts, numbers, places, times)
-        return cls(events, starts[: count + 1], times, numbers, places, pixels, velocities)
+        return cls(events, starts[: count + 1], times, numbers, places, pixels, velocities, _tick(events.t))
+
+
+@kernel
+def _tick(t: np.ndarray) -> int:
+    tick = t[-1] - t[0] if len(t) else 0
+    for i in range(1, len(t)):
+        tick = min(tick, t[i] - t[i - 1]) if t[i] > t[i - 1] else tick
+    return max(tick, 1)
 
 
 @kernel

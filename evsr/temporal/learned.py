@@ -25,10 +25,12 @@ from evsr.temporal.tally import Counts, Tally
 
 _DEPTHS: dict[int, tuple[int, ...]] = dict.fromkeys(range(21), (1,))
 _DEPTHS |= {0: (3, 2), 1: (2, 1), 2: (2, 1), 4: (2, 1), 5: (2, 1), 8: (1, 1)}
-DENSER = Head("denser", View(_DEPTHS, dict.fromkeys(range(11), 1) | {0: 2}, 6, follows=True), outputs_for(4))
+DENSER = Head(
+    "denser", View(_DEPTHS, dict.fromkeys(range(11), 1) | {0: 2}, 6, ticks=True, follows=True), outputs_for(4)
+)
 
 _NOISE_ODDS = 0.5, -4.0  # Sparse scenes look so much like noise that the network alone must be very sure.
-_DISCHARGE = 0.5
+_DISCHARGE = 0.6
 
 
 class _Motion:

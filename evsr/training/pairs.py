@@ -86,8 +86,8 @@ def _as_recorded(pair: Pair, rng: np.random.Generator) -> Pair:
 
 
 def sometimes_ticked(events: Events, pixel_us: int, rng: np.random.Generator) -> Events:
-    tick_us = int(pixel_us * between(rng, 0.03, 1))
-    if rng.random() < 0.9:
+    tick_us = int(pixel_us * between(rng, 0.05, 3))
+    if rng.random() < 0.82:
         return events
     return Events(events.t // tick_us * tick_us + tick_us // 2, events.x, events.y, events.p)
 

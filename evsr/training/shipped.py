@@ -12,7 +12,7 @@ from evsr.spatial.learned.finer import FINER
 from evsr.spatial.learned.restoring import restoring_head
 from evsr.temporal.learned import DENSER
 from evsr.training import fields, restoring
-from evsr.training.clips import PIXEL_US, Clip, clip
+from evsr.training.clips import PIXEL_US, Clip, clip, lamp
 from evsr.training.descent import Batch, descend, random_layers
 from evsr.training.pairs import Pair, denser_pair, finer_pair, sometimes_ticked
 
@@ -26,12 +26,13 @@ def build(folder: Path) -> None:
     save_model(folder / "temporal.npz", "temporal", denser_network(clips))
 
 
-def finer_network(clips: Sequence[Clip], steps: int = 12_000) -> dict[str, np.ndarray]:
-    return _rate_network(FINER, finer_pair, clips, steps)
+def finer_network(clips: Sequence[Clip], steps: int = 16_000) -> dict[str, np.ndarray]:
+    return _rate_network(FINER, (128, 96, 64), finer_pair, clips, steps)
 
 
-def denser_network(clips: Sequence[Clip], steps: int = 10_000) -> dict[str, np.ndarray]:
-    return _rate_network(DENSER, denser_pair, clips, steps)
+def denser_network(clips: Sequence[Clip], steps: int = 14_000) -> dict[str, np.ndarray]:
+    lamps = [lamp(seed) for seed in range(len(clips) // 25)]
+    return _rate_network(DENSER, (64, 64, 64), denser_pair, [*clips, *lamps], steps)
 
 
 def restoring_network(
@@ -49,11 +50,15 @@ def restoring_network(
 
 
 def _rate_network(
-    head: Head, pair: Callable[[Clip, np.random.Generator], Pair], clips: Sequence[Clip], steps: int
+    head: Head,
+    hidden: tuple[int, ...],
+    pair: Callable[[Clip, np.random.Generator], Pair],
+    clips: Sequence[Clip],
+    steps: int,
 ) -> dict[str, np.ndarray]:
     rng = np.random.default_rng(0)
 
     def draw() -> Batch:
         return fields.batch(head, lambda: pair(clips[int(rng.integers(len(clips)))], rng), rng)
 
-    return layer_arrays(head, descend(fields.first_layers(head, (128, 96, 64), rng), draw, steps, 4e-3))
+    return layer_arrays(head, descend(fields.first_layers(head, hidden, rng), draw, steps, 4e-3))

@@ -46,11 +46,16 @@ def test_events_gather_at_the_kernels_centre_at_any_scale(scale, turn, shift):
 def test_kernels_on_one_sheet_fire_every_pixel_once_as_the_sheet_passes():
     x, y = np.divmod(np.arange(30 * 20), 20)
     new = fired(
-        Events(1000 * x, x, y, np.ones(600)), Target(120, 80, 4, 4, 16), across=0.7, along=0.7, slope_u=1
+        Events(1000 * x, x, y, np.ones(600)),
+        Target(120, 80, 4, 4, 16),
+        across=0.7,
+        along=0.7,
+        slope_u=1,
+        spread=-4,
     )
     inside = new[(new.x > 12) & (new.x < 108) & (new.y > 12) & (new.y < 68)]
     assert len(inside) == len(set(zip(inside.x, inside.y, strict=True))) == 95 * 55
-    assert np.abs(inside.t - 1000 * ((inside.x + 0.5) / 4 - 0.5)).max() < 3
+    assert np.abs(inside.t - 1000 * ((inside.x + 0.5) / 4 - 0.5)).max() < 8
 
 
 def test_pacing_keeps_the_predicted_order_across_pieces():

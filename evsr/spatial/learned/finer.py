@@ -25,7 +25,7 @@ _DEPTHS = {
     13: (1,),
     16: (1,),
 }
-FINER = Head("finer", View(_DEPTHS, {0: 2, 1: 2, 2: 2, 4: 1, 5: 1}, 5), outputs_for(3))
+FINER = Head("finer", View(_DEPTHS, {0: 2, 1: 2, 2: 2, 4: 1, 5: 1}, 5, ticks=True), outputs_for(3))
 
 _NOISE_ODDS = 2.0, -0.5
 _SCATTER_PX = 4

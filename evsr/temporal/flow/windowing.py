@@ -16,6 +16,8 @@ _PARTS = 8
 _LEAST_MET = 0.1
 _SWEEPS = 3
 _TICKS = 4
+# A window this long also ends where the rate changes by this factor. In a shorter one, that may be a frame.
+_LONG_US, _SHARP_CHANGE = 1_000_000, 16
 # A silence is at least this long, and many times the mean gap between events.
 _SILENCE_US, _SILENCE_GAPS = 100_000, 32
 
@@ -119,7 +121,14 @@ def _steady_count(t: np.ndarray) -> int:
     while count > 1 and t[count - 1] > t[0]:
         cut, lead = _furthest_from_steady(t[:count])
         worthwhile = min(cut, count - cut) >= _LEAST_EVENTS or t[count - 1] - t[0] > _SILENCE_US
-        if lead < 0.4 or not worthwhile:
+        middle_us = t[min(cut, count - 1)]
+        slower, faster = sorted(
+            [cut * float(t[count - 1] - middle_us), (count - cut) * float(middle_us - t[0])]
+        )
+        sharp = lead >= 0.4 or (
+            t[count - 1] - t[0] > _LONG_US and lead >= 0.1 and faster > _SHARP_CHANGE * slower
+        )
+        if not (sharp and worthwhile):
             break
         count = cut
     return count
