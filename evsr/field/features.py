@@ -48,7 +48,7 @@ class View:
 
     `depths` says, by squared distance, how many events each way are seen in the track of the same polarity
     and of the other. `near` does the same for those, all of its own polarity, that set its tempo and turn:
-    at the tempo, their nearness adds up to `nearness` once their gaps are stretched. With `ticks`, no tempo is
+    at the tempo, their stretched gaps have a total nearness of `nearness`. With `ticks`, no tempo is
     shorter than a tick of the clock, within which a whole edge may fire. A view that `follows` also holds
     the event's velocity, and how punctually the pixels on its path fire.
     """
