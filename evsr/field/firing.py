@@ -14,10 +14,15 @@ from evsr.packing import pack
 from evsr.runtime.jit import kernel
 from evsr.runtime.simd import WIDTH, floor, load, lowest_bit, positive, splat, store, where
 
-_TRIGGER = 0.6  # The charge at which a pixel fires, and loses 1.
+_TRIGGER = 0.57  # The charge at which a pixel fires, and loses 1.
 _FADING = 0.92  # With each touch, earlier ones keep this much of their say in when the pixel fires.
-_EARLIEST = np.float32(0.2)  # In spreads. Not a half, since only what precedes an event sets its time.
+_EARLIEST = np.float32(0.28)  # In spreads. Not a half, since only what precedes an event sets its time.
 _HASTE = 1 / 256  # How much the log of the regulator's boost rises for each input event that is unanswered.
+# With one trigger for all, a faint area would fire in solid blotches. So triggers differ between pixels, as in
+# a real sensor, and more under an unsure kernel. That sets in from ×2 to ×4, as its grain becomes fine.
+_MISMATCH = 1.6
+_OFFSETS_MASK, _SCRAMBLER = 4095, 2654435761
+_OFFSETS = np.random.default_rng(0).uniform(-1, 1, _OFFSETS_MASK + WIDTH).astype(np.float32)
 _LEAST_BOOST, _MOST_BOOST = np.log(0.25), np.log(8.0)
 _MOST_TILES = 1 << 19  # On larger sensors, tiles take turns at a slot.
 _RUN = 16  # Touches between two adjustments of the boost.
@@ -95,6 +100,7 @@ def _integrate(
     origin_us, start_us, stop_us = times_us
     columns, lines, mask = -(-target.width // TILE), -(-target.height // TILE), len(stamps) - 1
     lane_x, lane_y, zero = load(_LANE_X, 0), load(_LANE_Y, 0), splat(0.0)
+    mismatch = np.float32(_MISMATCH * min(max(target.scale_x * target.scale_y - 4, 0) / 12, 1))
     found, due, strength = 0, np.float32(0), np.float32(regulator[0].boost * target.gain)
     for n in range(np.uint64(first), np.uint64(min(first + _RUN, len(keys)))):
         touch, key_us = touches[np.uint32(keys[n])], origin_us + (keys[n] >> 32)
@@ -123,7 +129,10 @@ def _integrate(
         stamps[slot, 0], stamps[slot, 1] = tile + 1, key_us
         # The tiny terms keep denormal numbers, which are slow, out of pixels that only decay.
         charge = load(pixels, at + _CHARGE) * splat(kept) + (added + splat(1e-15))
-        whole = max(floor(charge + splat(1 - _TRIGGER)), zero)
+        offsets = load(_OFFSETS, tile * _SCRAMBLER >> 13 & _OFFSETS_MASK) * splat(
+            mismatch * row.spread_us * row.leak
+        )
+        whole = max(floor(charge + splat(1 - _TRIGGER) + offsets), zero)
         # What only repays the last event has no say in the time of the next.
         sure = max(min(added, charge), zero) * splat(row.leak) + splat(1e-20)
         weight = load(pixels, at + _WEIGHT)
