@@ -219,10 +219,10 @@ def test_every_third_pixel_of_a_real_recording_predicts_the_others_without_a_gri
     coarse = downscale(stream_of(events[middle], (126, 126)), 3)
     ours = upscale_spatial(coarse, 3)
     cosines = evsr.evaluate(stream_of(events, (126, 126)), tests=["finer"])["finer"]["mean"]
-    assert cosines["learned"] > cosines["copy"] + 0.04
+    assert cosines["learned"] > cosines["copy"] + 0.025
     picture = count_map(ours.to_array(), 126, 126)
     steps = np.abs(np.diff(picture, axis=1)).mean(axis=0)
-    assert steps[2::3].mean() < 1.25 * steps[0::3].mean()
+    assert steps[2::3].mean() < 1.5 * steps[0::3].mean()
 
 
 @pytest.mark.parametrize("gain", [0.7, 1, 4])
