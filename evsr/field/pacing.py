@@ -16,7 +16,8 @@ from evsr.runtime.jit import kernel
 _SEGMENT_EVENTS = 4096
 _SEGMENT_US = 10_000
 _TOLERANCE = 0.045  # How far a segment may be from the gain.
-_LEEWAY = 2.0  # To meet that, its end moves by at most this many standard deviations of its count.
+# To meet that, its end moves by at most this many standard deviations of its count, or this share of it.
+_LEEWAY, _LEEWAY_SHARE = 2.0, 0.1
 _SILENCE_US = 2000  # No event is moved across a gap this long to meet the tolerance.
 _MOST_FAN_US = 250  # Events dealt to one timestamp are fanned out over at most this, to keep their order.
 
@@ -129,7 +130,8 @@ def _deal(times: np.ndarray, ready: int, t: np.ndarray, gain: float, slack: int)
             while stop < len(t) and t[stop] <= times[last - 1] + gap_us // 2:
                 stop += 1
             if gap_us < _SILENCE_US:
-                fair, leeway = gain * (last - first), int(gain * _LEEWAY * np.sqrt(last - first))
+                fair = gain * (last - first)
+                leeway = int(max(gain * _LEEWAY * np.sqrt(last - first), _LEEWAY_SHARE * fair))
                 wanted = min(
                     max(stop - dealt, int(fair * (1 - _TOLERANCE))), int(fair * (1 + _TOLERANCE)) + 1
                 )

@@ -1,5 +1,6 @@
 """What a finer sensor would have recorded: the scene from the rate field, and its own noise."""
 
+import math
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -56,20 +57,24 @@ def _beats(steps: Iterable[Step], target: Target, gain: float, rng: np.random.Ge
         left = max(round(gain * seen) - made, 0)
         new = thinned(fired, min(int(new_due), left) if final else int(new_due), rng)
         count = left - len(new) if final else max(int(noise_due), 0)
-        sources = strays if 2 * gain * len(strays) >= count else inputs[kinds != HOT]
-        noise = _scattered(sources, count if len(sources) else 0, target, rng)
+        scene = inputs[np.flatnonzero(kinds == SCENE)]
+        loose = min(count, math.ceil(gain * len(strays))) if len(scene) else count * bool(len(strays))
+        noise = merged(
+            _scattered(strays, loose, _SCATTER_STRAYS, target, rng),
+            _scattered(scene, (count - loose) * bool(len(scene)), 0, target, rng),
+        )
         new_due, noise_due, made = new_due - len(new), noise_due - len(noise), made + len(new) + len(noise)
         centred = Events(hot.t, (hot.x + 0.5) * target.scale_x, (hot.y + 0.5) * target.scale_y, hot.p)
-        yield Beat(inputs.t, inputs.t[kinds == SCENE], new, merged(noise, centred))
+        yield Beat(inputs.t, scene.t, new, merged(noise, centred))
 
 
-def _scattered(strays: Events, count: int, target: Target, rng: np.random.Generator) -> Events:
+def _scattered(strays: Events, count: int, reach: int, target: Target, rng: np.random.Generator) -> Events:
     """Noise as frequent as these, at their times and in their regions, but in no clumps.
 
-    Each event takes its time from one stray, and lands somewhere near another.
+    Each event takes its time from one stray, and lands somewhere near another that is within `reach` of it in order.
     """
     own = np.arange(count) * len(strays) // max(count, 1)
-    span = min(2 * _SCATTER_STRAYS, len(strays))
+    span = min(2 * reach + 1, len(strays))
     other = (own - span // 2).clip(0, len(strays) - span) + rng.integers(max(span, 1), size=count)
     columns = []
     for column, scale, side in (

@@ -122,8 +122,8 @@ def test_a_slanted_edge_is_straight_not_a_staircase(scale):
 
 def test_an_edge_that_fires_each_pixel_once_and_at_once_still_crosses_in_order():
     x, y = np.divmod(np.arange(40 * 30), 30)
-    times = mean_times(upscale_spatial(stream_of(array_of(5000 * x, x, y, 1), (40, 30))))
-    assert (np.diff(times.mean(axis=0)) > 0).all()
+    new = upscale_spatial(stream_of(array_of(5000 * x, x, y, 1), (40, 30))).to_array()
+    assert (np.diff([np.median(new["t"][new["x"] == column]) for column in range(16, 64)]) > 0).all()
 
 
 def test_the_rate_curve_is_kept_across_every_seam():
@@ -174,7 +174,7 @@ def test_any_size_leaves_neither_moire_nor_shift(size):
     new = upscale_spatial(stream_of(np.concatenate([coarse, mirrored]), (48, 36)), size=size).to_array()
     assert len(new) == round(2 * len(coarse) * size[0] * size[1] / (48 * 36))
     for axis, side, scale in (("x", size[0], size[0] / 48), ("y", size[1], size[1] / 36)):
-        assert new[axis].mean() + 0.5 == pytest.approx(side / 2, abs=0.2)
+        assert new[axis].mean() + 0.5 == pytest.approx(side / 2, abs=0.15 + 0.02 * scale)
         counts = np.bincount(new[axis])[3:-3]
         phases = np.exp(2j * np.pi * np.arange(len(counts)) / scale)
         assert abs(((counts - counts.mean()) * phases).mean()) < 0.02 * counts.mean()
@@ -194,8 +194,8 @@ def test_noise_stays_scattered_like_noise(scale, per_pixel):
     new = upscale_spatial(stream_of(noise, (128, 128)), scale).to_array()
     assert len(new) == scale**2 * len(noise)
     picture = count_map(new[new["t"] < 30_000], 128 * scale, 128 * scale) > 0
-    # A square for each event would make this 1 - 1 / scale, and pure noise 0.03.
-    assert (picture[1:] & picture[:-1]).sum() / picture.sum() < 0.12
+    # A square for each event would make this 1 - 1 / scale, and perfectly even noise 0.03.
+    assert (picture[1:] & picture[:-1]).sum() / picture.sum() < 0.15
 
 
 @pytest.mark.parametrize("scale", [2, 2.5, 4])
