@@ -135,17 +135,17 @@ class Lag:
     @property
     def late_us(self) -> int:
         """For putting events in order."""
-        return self.total_us // 5
+        return self.total_us // 10
 
     @property
     def slice_us(self) -> int:
         """For gathering them. Methods and packets share one grid, so this is spent only once."""
-        return min(self.total_us // 5, 50_000)
+        return self.total_us // 5
 
     @property
     def ahead_us(self) -> int:
-        """For a method's look-ahead: a whole number of slices."""
-        return (self.total_us - self.late_us - self.slice_us) // self.slice_us * self.slice_us
+        """For a method's look-ahead."""
+        return self.total_us - self.late_us - self.slice_us
 
     @property
     def pause_s(self) -> float:
@@ -224,7 +224,13 @@ class Stream:
     def refuse_lag(self, what: str, instead: str = "leave one of them out") -> None:
         """For a stage that cannot keep the bound."""
         if self.lag:
-            raise UsageError(f"{what} holds back more than any --lag allows; {instead}")
+            raise UsageError(f"{what} cannot keep a --lag; {instead}")
+
+    def looking_ahead(self) -> Stream:
+        """This stream as the output of a method that takes the lag's look-ahead, which only one can."""
+        if self.lag and self.lag.spent:
+            raise UsageError("one lag serves one learned method; read its output with a lag of its own")
+        return replace(self, lag=self.lag and replace(self.lag, spent=True))
 
     def derive(
         self,

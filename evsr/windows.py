@@ -3,13 +3,13 @@
 Every cut depends on event indices and timestamps alone, never on where the incoming chunks were cut.
 """
 
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
 
-from evsr.errors import notice
 from evsr.events import MAX_TIME_US, Events, Tick
 
 
@@ -71,19 +71,17 @@ def padded(chunks: Iterable[Events], size: int, margin: int) -> Iterator[Padded]
 
 def slices(
     chunks: Iterable[Events], size: int, margin: int, slice_us: int, ahead_us: int = 0
-) -> Iterator[Padded]:
+) -> Iterator[Padded | Tick]:
     """`padded` for a stream with a lag: batches end on a grid of `slice_us`, and see `ahead_us` past that.
 
-    Each comes as soon as the input's events or ticks show that it is whole, or the input pauses.
+    Each comes as soon as the input's events or ticks show that it is whole. The ticks between them lie on
+    the grid, and the last is a pause.
     """
     held, first, index = Events.empty(), 0, 0
     parts: list[Events] = []
-    count, due_us, seen_us, told = 0, -MAX_TIME_US, -MAX_TIME_US, False
+    count, due_us = 0, -MAX_TIME_US
     for chunk in chain(chunks, [Tick()]):
         if len(chunk):
-            if ahead_us and chunk.t[0] < seen_us and not told:
-                told = True
-                notice("the input paused while its clock did not, so the result may differ from a file's")
             parts.append(chunk)
             count, now_us = count + len(chunk), int(chunk.t[-1])
         elif isinstance(chunk, Tick):
@@ -98,14 +96,42 @@ def slices(
             due_us = min(stop_us + ahead_us, MAX_TIME_US)
             last = min(int(held.t.searchsorted(stop_us)), first + size)
             if now_us < due_us and len(held) <= last + margin:
+                yield Tick(stop_us - slice_us)
                 break
-            seen = min(int(held.t.searchsorted(due_us)), last + margin)
-            seen_us = due_us if now_us == MAX_TIME_US else seen_us
-            yield Padded(index, held[:seen], first, last)
+            yield Padded(index, held[: min(int(held.t.searchsorted(due_us)), last + margin)], first, last)
             dropped = max(0, last - margin)
             held, count, first, index = held[dropped:], count - (last - first), last - dropped, index + 1
         else:
             due_us = -MAX_TIME_US
+            yield Tick() if now_us == MAX_TIME_US else Tick(now_us - now_us % slice_us)
+
+
+def delayed[A](
+    items: Iterable[A | Tick], events_of: Callable[[A], Events], slice_us: int, count: int, most_events: int
+) -> Iterator[tuple[A, A | None, list[A]] | Tick]:
+    """Hold what was made of each slice until `count` more slices or `most_events` are in, or a pause.
+
+    It comes with the next item, if that is among those, and with all that came in since the last one left.
+    """
+    waiting: deque[A] = deque()
+    fresh: list[A] = []
+    held = 0
+    for item in items:
+        now_us = item.until_us if isinstance(item, Tick) else int(events_of(item).t[0]) // slice_us * slice_us
+        done_us = now_us if now_us == MAX_TIME_US else now_us - count * slice_us
+        while (
+            waiting
+            and (own := events_of(waiting[0]))
+            and (own.t[0] < done_us or held - len(own) > most_events)
+        ):
+            yield waiting.popleft(), waiting[0] if waiting else None, fresh
+            fresh, held = [], held - len(own)
+        if isinstance(item, Tick):
+            yield Tick(done_us)
+        else:
+            waiting.append(item)
+            fresh.append(item)
+            held += len(events_of(item))
 
 
 def windows(

@@ -1,9 +1,9 @@
 import evsr
 from evsr.cli import options
-from evsr.cli.command import Writer
+from evsr.cli.command import Pipeline
 from evsr.jobs import outputs
 
-downscale = Writer(
+downscale = Pipeline(
     "downscale",
     function=lambda: evsr.downscale,
     output=outputs.ResizedEvents(larger=False),

@@ -3,11 +3,11 @@ from click import Option
 import evsr
 from evsr.choices import MOTIONS, PROCESSES
 from evsr.cli import options
-from evsr.cli.command import Writer
+from evsr.cli.command import Pipeline
 from evsr.cli.values import DURATION, PATH, choice
 from evsr.jobs import outputs
 
-upsample_temporal = Writer(
+upsample_temporal = Pipeline(
     "upsample-temporal",
     function=lambda: evsr.upsample_temporal,
     output=outputs.EventsAndMotion(),

@@ -3,11 +3,11 @@ from click import Option
 import evsr
 from evsr.choices import METHODS
 from evsr.cli import options
-from evsr.cli.command import Writer
+from evsr.cli.command import Pipeline
 from evsr.cli.values import DURATION, KERNEL, choice
 from evsr.jobs import outputs
 
-upscale_spatial = Writer(
+upscale_spatial = Pipeline(
     "upscale-spatial",
     function=lambda: evsr.upscale_spatial,
     output=outputs.ResizedEvents(larger=True),

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evsr.events import MAX_TIME_US, Events
+from evsr.events import MAX_TIME_US, Events, Tick
 from evsr.runtime.jit import kernel
 
 _SEGMENT_EVENTS = 4096
@@ -32,6 +32,8 @@ class Beat(NamedTuple):
     """Sorted by predicted time."""
     fixed: Events
     """Sorted events that keep their times, which are among the inputs'."""
+    next_us: int | None = None
+    """When the next run begins, unless a silence comes first."""
 
 
 def paced(beats: Iterable[Beat], gain: float, lag: int) -> Iterator[Events]:
@@ -66,6 +68,15 @@ def paced(beats: Iterable[Beat], gain: float, lag: int) -> Iterator[Events]:
         due = int(fixed.t.searchsorted(done_us, "right"))
         yield merged(held[start : start + dealt], fixed[:due])
         start, fixed = start + dealt, fixed[due:]
+
+
+def paced_at_once(beats: Iterable[Beat]) -> Iterator[Events]:
+    """For a stream with a lag, whose runs are short: each is one segment, and is followed by a tick."""
+    for input_us, scene_us, new, fixed, next_us in beats:
+        times, t = scene_us if len(scene_us) else input_us, np.empty_like(new.t)
+        _fan(times, 0, len(times), t, 0, len(t))
+        yield merged(Events(t, new.x, new.y, new.p), fixed)
+        yield Tick() if next_us is None else Tick(next_us)
 
 
 def merged(events: Events, others: Events) -> Events:

@@ -3,23 +3,27 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import reduce
 from itertools import pairwise
-from typing import NamedTuple
+from operator import attrgetter
+from typing import NamedTuple, overload
 
 import numpy as np
 
-from evsr.events import MAX_TIME_US, Events
+from evsr.events import MAX_TIME_US, Events, Lag, Stream, Tick
 from evsr.field import pieces
 from evsr.field.features import MAX_SPAN_US, UNIT
 from evsr.field.firing import VirtualSensor
 from evsr.field.footprints import Footprints, Target, Window, footprints_of, window_of
 from evsr.field.kernels import NOISE, kernels_of
 from evsr.field.network import Network
+from evsr.field.pacing import merged
 from evsr.field.tracks import Tracks
 from evsr.metrics.pixels import hot_events
 from evsr.metrics.support import scene_shown
 from evsr.packing import merge
 from evsr.runtime.threads import ordered_map
+from evsr.windows import Padded, delayed
 
 SCENE, STRAY, HOT = range(3)
 """The kinds of input event. Only those of the scene add to the field."""
@@ -27,6 +31,9 @@ SCENE, STRAY, HOT = range(3)
 _GRACE_US = 25  # Kernels may pass a recording's ends by this much, or one without duration would get none.
 _PIECE_EVENTS_OUT = 1 << 18
 _HELD_EVENTS_OUT = 1 << 19
+# Under a lag, kernels reach back this many slices, and a pixel's events may precede its firing by that many.
+# The network gets the rest of the look-ahead, as it gains least from it.
+_KERNEL_SLICES, _FIRING_SLICES = 2, 1
 
 
 class Step(NamedTuple):
@@ -37,7 +44,8 @@ class Step(NamedTuple):
     fired: Events
     unanswered: float
     """How many scene events found too thin a field to get their share."""
-    final: bool
+    next_us: int | None
+    """When the next run begins. None at the end and, under a lag, before a silence."""
 
 
 class _Piece(NamedTuple):
@@ -78,8 +86,8 @@ class Synthesis:
     seed: int
     noise_odds: tuple[float, float]
     """An event is noise above these log odds: where the picture shows a scene, and where it does not."""
-    velocities: Callable[[int, int], np.ndarray] | None = None
-    """From two indices in the stream to the velocities between, for a network that follows the motion."""
+    velocities: Callable[[int, Padded], np.ndarray] | None = None
+    """For a network that follows the motion: a block's, given where in the stream its first margin starts."""
 
     @property
     def reach(self) -> int:
@@ -87,9 +95,11 @@ class Synthesis:
         wanted = pieces.context_events(self.width, self.height) // 2
         return min(wanted, int(2 * _HELD_EVENTS_OUT / self.target.gain))
 
-    def steps(self, chunks: Iterable[Events]) -> Iterator[Step]:
+    def steps(self, stream: Stream) -> Iterator[Step]:
+        if stream.lag:
+            return _regrouped(self._fired_in_time(stream, stream.lag), stream.lag, self.reach)
         sensor = VirtualSensor(self.target)
-        placed = ordered_map(self._place, self._jobs(chunks))
+        placed = ordered_map(self._place, self._jobs(pieces.blocks(stream, self.width, self.height)))
         windows = ordered_map(_gathered, _neighbourhoods(placed, self.reach))
 
         def fire(own: _Placed, window: Window) -> tuple[_Placed, np.ndarray, float]:
@@ -97,13 +107,43 @@ class Synthesis:
 
         return ordered_map(_step, (fire(*found) for found in windows))
 
-    def _jobs(self, chunks: Iterable[Events]) -> Iterator[_Job]:
+    def _fired_in_time(self, stream: Stream, lag: Lag) -> Iterator[Step | Tick]:
+        """Each piece fires once no later one can reach it. One before a silence takes all that is left."""
+        ahead_us = lag.ahead_us - (_KERNEL_SLICES + _FIRING_SLICES) * lag.slice_us
+        jobs = self._jobs(pieces.live_blocks(stream, lag, ahead_us))
+        placed = (job if isinstance(job, Tick) else self._place(_bounded(job, lag)) for job in jobs)
+        sensor, start_us = VirtualSensor(self.target), -MAX_TIME_US
+        parts: list[Footprints] = []
+        for due in delayed(placed, _inputs_of, lag.slice_us, _KERNEL_SLICES, self.reach):
+            if isinstance(due, Tick):
+                yield due
+                continue
+            (own, _), following, fresh = due
+            origin_us = int(own.piece.inputs.t[0])
+            next_us = None if following is None else int(_inputs_of(following).t[0])
+            stop_us = MAX_TIME_US + 1 if next_us is None else next_us
+            parts += [found for _, found in fresh]
+            fired = sensor.fire(
+                window_of(parts, origin_us, start_us, stop_us), origin_us, own.piece.recorded_us
+            )
+            yield _step((own, *fired))._replace(next_us=next_us)
+            start_us = -MAX_TIME_US if next_us is None else next_us
+            parts = [] if next_us is None else [part for part in parts if (part.latest_us >= next_us).any()]
+
+    @overload
+    def _jobs(self, blocks: Iterable[Padded]) -> Iterator[_Job]: ...
+    @overload
+    def _jobs(self, blocks: Iterable[Padded | Tick]) -> Iterator[_Job | Tick]: ...
+    def _jobs(self, blocks: Iterable[Padded | Tick]) -> Iterator[_Job | Tick]:
         done, reach, size = 0, self.reach, (self.width, self.height)
-        for block in pieces.blocks(chunks, *size):
+        for block in blocks:
+            if isinstance(block, Tick):
+                yield block
+                continue
             events, t, offset = block.events, block.events.t, done - block.first
             hot = hot_events(events, *size)
             cool = np.flatnonzero(~hot) if hot.any() else slice(None)
-            velocities = self.velocities(offset, offset + len(t))[cool] if self.velocities else None
+            velocities = self.velocities(offset, block)[cool] if self.velocities else None
             tracks, shown = Tracks.of(events[cool], *size, velocities), scene_shown(events, hot, *size)[cool]
             edges = pieces.cuts(block, min(pieces.MOST_EVENTS, int(_PIECE_EVENTS_OUT / self.target.gain)))
             cool_edges = edges if isinstance(cool, slice) else cool.searchsorted(edges).tolist()
@@ -160,6 +200,35 @@ def _neighbourhoods(
         yield take()
 
 
+def _inputs_of(placed: tuple[_Placed, Footprints]) -> Events:
+    return placed[0].piece.inputs
+
+
+def _bounded(job: _Job, lag: Lag) -> _Job:
+    """Kernels reach back only to pieces that have yet to fire, and may pass the newest event by a slice."""
+    piece, t = job.piece, job.tracks.events.t
+    first_us = int(piece.inputs.t[0])
+    at = int(t.searchsorted(first_us - first_us % lag.slice_us - _KERNEL_SLICES * lag.slice_us))
+    start_us = max(piece.reached_us[0], min([first_us, *t[at : at + 1].tolist()]))
+    stop_us = piece.recorded_us[1] + lag.slice_us
+    return job._replace(
+        piece=piece._replace(reached_us=(start_us, stop_us), recorded_us=(piece.recorded_us[0], stop_us))
+    )
+
+
+def _regrouped(steps: Iterable[Step | Tick], lag: Lag, reach: int) -> Iterator[Step]:
+    """Give each step the new events of its own time, though a later one may have fired them."""
+    held = Events.empty()
+    for due in delayed(steps, attrgetter("inputs"), lag.slice_us, _FIRING_SLICES, reach):
+        if not isinstance(due, Tick):
+            own, _, fresh = due
+            held = reduce(merged, (step.fired for step in fresh), held)
+            stop_us = MAX_TIME_US if own.next_us is None else (int(own.inputs.t[-1]) + own.next_us) // 2
+            count = int(held.t.searchsorted(stop_us, "right"))
+            yield own._replace(fired=held[:count])
+            held = held[count:]
+
+
 def _gathered(found: tuple[_Placed, list[Footprints]]) -> tuple[_Placed, Window]:
     own, parts = found
     origin_us, stop_us = int(own.piece.inputs.t[0]), own.piece.stop_us
@@ -170,4 +239,4 @@ def _gathered(found: tuple[_Placed, list[Footprints]]) -> tuple[_Placed, Window]
 def _step(found: tuple[_Placed, np.ndarray, float]) -> Step:
     (piece, kinds, unplaced), packed, forgiven = found
     fired = merge(Events.empty(), packed, int(piece.inputs.t[0]))
-    return Step(piece.inputs, kinds, fired, forgiven + unplaced, piece.stop_us is None)
+    return Step(piece.inputs, kinds, fired, forgiven + unplaced, piece.stop_us)

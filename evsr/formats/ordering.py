@@ -84,7 +84,7 @@ def repaired_in_time(
 
 def _too_late(source: Source, index: int, late_us: int, lag: Lag) -> DataError:
     cause = "after a pause" if late_us <= lag.late_us else f"and --lag waits {lag.late_us / 1e3:g} ms"
-    remedy = "a longer --lag, or drop such events with --salvage" if late_us <= LATE_US else "no --lag"
+    remedy = "a longer --lag, or drop such events with --salvage" if late_us <= LATE_US // 2 else "no --lag"
     return source.error(f"event {index} is {late_us / 1e3:g} ms late, {cause}; give {remedy}")
 
 

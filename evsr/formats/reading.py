@@ -54,9 +54,7 @@ def check_options(options: ReadOptions, timing: Timing) -> None:
     if timing.disorder not in DISORDERS:
         raise UsageError(f"disorder is one of {', '.join(DISORDERS)}, not {timing.disorder!r}")
     if timing.lag and timing.disorder != DISORDERS[0]:
-        raise UsageError(
-            f"--disorder {timing.disorder} holds back more than any --lag allows; leave one of them out"
-        )
+        raise UsageError(f"--disorder {timing.disorder} cannot keep a --lag; leave one of them out")
     if timing.absolute_time:
         if timing.start_us is not None and timing.stop_us is not None and timing.stop_us <= timing.start_us:
             raise UsageError("--stop must be later than --start")

@@ -5,13 +5,18 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from evsr import api
-from evsr.errors import notice
+from evsr.errors import collect_notices, notice
 from evsr.events import MAX_TIME_US, Events, Lag, Stream
 from evsr.formats import table
+from evsr.formats.writing import is_pipe
 from evsr.jobs.job import Job
 from evsr.jobs.meter import Meter
 from evsr.version import __version__
+
+_REHEARSED_EVENTS = 4096
 
 
 def check(job: Job, to_folder: bool) -> None:
@@ -29,8 +34,20 @@ def check_reading(job: Job) -> None:
     api.read(Events.empty().to_array(), **shared)
 
 
+def _rehearse(job: Job) -> None:
+    """Load the job's kernels before a live input is opened, so that its first events need not wait."""
+    count = np.arange(_REHEARSED_EVENTS)
+    edge = Events(count * 25, count // 128, count % 32, count // 2048)
+    stream = Stream(32, 32, lambda: [edge], lag=Lag(job.reading["lag_us"]))
+    options = {name: value for name, value in job.options.items() if name != "size"}
+    with collect_notices():
+        job.function(stream, **options).to_array()
+
+
 def run(job: Job, watch: Callable[[Stream], Stream] = lambda stream: stream) -> dict[str, Any]:
     """Write the job's output and return its metrics. `watch` may wrap the input, to show progress."""
+    if "lag_us" in job.reading and is_pipe(job.source):
+        _rehearse(job)
     return run_on(job, lambda: watch(api.read(job.source, **job.reading)))
 
 

@@ -29,7 +29,9 @@ def upscale(stream: Stream, size: tuple[int, int], gain: float, seed: int) -> It
     turns = np.zeros((stream.height, stream.width, 2), np.uint32)
     step = max(1, int(_PIECE_OUTPUT / max(gain, 1)))
     read = 0
-    for chunk in stream:
+    for chunk in stream.chunks():
+        if not len(chunk):
+            yield chunk
         for at in range(0, len(chunk), step):
             piece = chunk[at : at + step]
             totals = np.rint(np.arange(read, read + len(piece) + 1) * gain).astype(np.int64)

@@ -1,7 +1,6 @@
 """Streams for a sensor with fewer pixels."""
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 
@@ -34,13 +33,15 @@ def downscale(stream: Stream, scale: float | None = None, *, size: tuple[int, in
                 "use upscale-spatial"
             )
 
-    def chunks() -> Iterator[Events]:
-        for chunk in stream:
-            x = _merged(chunk.x, chunk.y, chunk.t, scales[0], width)
-            yield Events(chunk.t, x, _merged(chunk.y, ~chunk.x, chunk.t, scales[1], height), chunk.p)
+    def merge(chunk: Events) -> Events:
+        x = _merged(chunk.x, chunk.y, chunk.t, scales[0], width)
+        return Events(chunk.t, x, _merged(chunk.y, ~chunk.x, chunk.t, scales[1], height), chunk.p)
 
     return stream.derive(
-        chunks, step, size=(width, height), mapping=PixelMap.scaling(1 / scales[0], 1 / scales[1])
+        lambda: stream.each(merge),
+        step,
+        size=(width, height),
+        mapping=PixelMap.scaling(1 / scales[0], 1 / scales[1]),
     )
 
 

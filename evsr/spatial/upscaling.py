@@ -72,7 +72,8 @@ def upscale_spatial(
     step |= {"gain": gain, "method": name, "seed": request.seed} | (
         {"model": loaded.digest} if loaded else {}
     )
-    return stream.derive(chunks, step | parameters, size=size, gain=gain)
+    result = stream.derive(chunks, step | parameters, size=size, gain=gain)
+    return result.looking_ahead() if name == "learned" else result
 
 
 def _plain(upscale: Callable[[_Request], Iterator[Events]], request: _Request) -> _Plan:
@@ -88,6 +89,7 @@ def _plain(upscale: Callable[[_Request], Iterator[Events]], request: _Request) -
 
 
 def _paper(method: MapMethodName, request: _Request) -> _Plan:
+    request.stream.refuse_lag(f"--method {method}", "use learned or copy")
     scale = whole_scale(request.stream, request.size)
     if scale is None:
         raise UsageError(f"method {method} takes a whole scale from 2 to 8; method learned takes any")

@@ -47,16 +47,19 @@ def upsample_temporal(
         float(rate), motion, process, window_us, window_events, main_threshold, bool(added_only), seed
     )
 
+    if process != "diffusion":
+        stream.refuse_lag(f"--process {process}", "use the default process")
+
     def chunks() -> Iterator[Events]:
         if settings.process == "diffusion":
             from evsr.temporal.learned import upsample
         else:
             from evsr.temporal.xiang2022.algorithm import upsample
 
-        tally = Tally(on_motion, measure)
+        tally = Tally(on_motion, measure and not stream.lag)  # Sharpness is for windows that do not overlap.
         yield from upsample(stream, settings, tally)
         dense.report.update(tally.report(stream.name, settings.rate))
 
     step = {"step": "upsample-temporal", **asdict(settings)}
-    dense = stream.derive(chunks, step, gain=rate - 1 if added_only else rate)
+    dense = stream.derive(chunks, step, gain=rate - 1 if added_only else rate).looking_ahead()
     return dense

@@ -2,12 +2,15 @@
 
 import io
 import struct
+import subprocess
+from threading import Thread
 
 import numpy as np
 
 from evsr.events import Events
 from evsr.formats.codecs.aedat4 import packets
 from evsr.formats.codecs.aedat4.header import MAGIC, NO_TABLE, Channel, Header, header_bytes
+from tests import shell
 
 
 def header_of(format, size):
@@ -40,3 +43,35 @@ def times_in(format, data):
         times.append(packets.event_records(data[at + 8 : end], sealed=True)["t"])
         ends.append(np.full(len(times[-1]), at := end))
     return np.concatenate(times), np.concatenate(ends)
+
+
+class Running:
+    """A command between two pipes, whose input stays open until the block ends."""
+
+    def __init__(self, format, *words):
+        command = [shell.EVSR, *words, "-", "-o", "-", "--to", format, "--lag", "50ms"]
+        self._child, self._format = subprocess.Popen(command, stdin=-1, stdout=-1, stderr=-1), format
+        self.output = b""
+        self._listener = Thread(target=self._listen)
+        self._listener.start()
+
+    def _listen(self):
+        while block := self._child.stdout.read1():
+            self.output += block
+
+    def send(self, data):
+        self._child.stdin.write(data)
+        self._child.stdin.flush()
+
+    def wait_for(self, count):
+        shell.wait_until(lambda: len(times_in(self._format, self.output)[0]) >= count or self._child.poll())
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *failure):
+        with self._child:
+            self._child.stdin.close()
+            self._listener.join()
+            self.errors = self._child.stderr.read().decode()
+        assert self._child.returncode == 0, self.errors

@@ -1,8 +1,7 @@
 """`--lag`: what is held back and for how long, the same result from files and pipes, and the refusals."""
 
 import gzip
-import subprocess
-from threading import Event, Thread
+from threading import Event
 
 import numpy as np
 import pytest
@@ -12,9 +11,9 @@ from hypothesis import strategies as st
 import evsr
 from evsr.errors import DataError, UsageError
 from evsr.events import Events, Tick
-from evsr.windows import slices
+from evsr.windows import Padded, slices
 from tests import shell
-from tests.live.feeds import header_of, piece_of, times_in
+from tests.live.feeds import Running, header_of, piece_of
 from tests.streams import array_of, random_events, stream_of
 
 SIZE, LAG_US = (61, 37), 50_000
@@ -25,38 +24,6 @@ def with_strays(late_us):
     array = EVENTS.copy()
     array["t"][100::50] -= late_us
     return array
-
-
-class Running:
-    """A command between two pipes, whose input stays open until the block ends."""
-
-    def __init__(self, format, *words):
-        command = [shell.EVSR, *words, "-", "-o", "-", "--to", format, "--lag", "50ms"]
-        self._child, self._format = subprocess.Popen(command, stdin=-1, stdout=-1, stderr=-1), format
-        self.output = b""
-        self._listener = Thread(target=self._listen)
-        self._listener.start()
-
-    def _listen(self):
-        while block := self._child.stdout.read1():
-            self.output += block
-
-    def send(self, data):
-        self._child.stdin.write(data)
-        self._child.stdin.flush()
-
-    def wait_for(self, count):
-        shell.wait_until(lambda: len(times_in(self._format, self.output)[0]) >= count or self._child.poll())
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *failure):
-        with self._child:
-            self._child.stdin.close()
-            self._listener.join()
-            self.errors = self._child.stderr.read().decode()
-        assert self._child.returncode == 0, self.errors
 
 
 @pytest.mark.parametrize("format", ["csv", "aedat4"])
@@ -95,7 +62,7 @@ def test_an_iterator_that_waits_lets_everything_out():
 
 @pytest.mark.parametrize("format", ["csv", "aedat4"])
 def test_the_bytes_are_the_same_from_a_file_or_a_pipe_in_any_chunks(format, tmp_path):
-    data = header_of(format, SIZE) + b"".join(piece_of(format, p) for p in np.split(with_strays(9000), 60))
+    data = header_of(format, SIZE) + b"".join(piece_of(format, p) for p in np.split(with_strays(4000), 60))
     (tmp_path / f"in.{format}").write_bytes(data)
     words = "-o", "-", "--to", format, "--lag", "50ms", "--denoise", "20ms"
     expected = shell.evsr("convert", tmp_path / f"in.{format}", *words).stdout
@@ -108,9 +75,9 @@ def test_strays_within_the_lag_are_put_in_order_and_later_ones_refused(chunk_siz
     def read(array, **options):
         return evsr.read(array, sensor=SIZE, lag_us=LAG_US, chunk_size=chunk_size, **options).to_array()
 
-    mild, worse = with_strays(10_000), with_strays(11_000)
+    mild, worse = with_strays(5000), with_strays(6000)
     assert np.array_equal(read(mild), mild[np.argsort(mild["t"], kind="stable")])
-    with pytest.raises(DataError, match=r"event 100 is 1[\d.]+ ms late, and --lag waits 10 ms.*--salvage"):
+    with pytest.raises(DataError, match=r"event 100 is [56][\d.]* ms late, and --lag waits 5 ms.*--salvage"):
         read(worse)
     assert np.array_equal(read(worse, salvage=True), worse[worse["t"] == EVENTS["t"]])
 
@@ -129,7 +96,7 @@ def test_ranges_and_shifts_are_as_without_a_lag():
 def test_ticks_pass_a_filter_that_leaves_nothing():
     off = array_of(np.arange(100) * 1000, 0, 0, 0)
     chunks = evsr.read(off, sensor=SIZE, lag_us=LAG_US, polarity="on", transpose=True).chunks()
-    assert 89_000 in [chunk.until_us for chunk in chunks if isinstance(chunk, Tick)]
+    assert 94_000 in [chunk.until_us for chunk in chunks if isinstance(chunk, Tick)]
 
 
 @settings(max_examples=150, deadline=None, derandomize=True)
@@ -139,7 +106,7 @@ def test_slices_lie_on_the_grid_wherever_the_chunks_are_cut(times, chunk_size, m
 
     def cut(chunk_size):
         parts = slices(stream_of(array_of(t, 0, 0, 0), SIZE, chunk_size), 4, margin, 10, 10 * ahead)
-        return [(p.events.t.tolist(), p.first, p.last) for p in parts]
+        return [(p.events.t.tolist(), p.first, p.last) for p in parts if isinstance(p, Padded)]
 
     done = 0
     assert cut(chunk_size) == cut(100)

@@ -10,7 +10,7 @@ from evsr.field.features import View
 from evsr.field.footprints import LEAST_GAIN, Target
 from evsr.field.kernels import outputs_for
 from evsr.field.network import Head, Network, read_layers
-from evsr.field.pacing import Beat, merged, paced, thinned
+from evsr.field.pacing import Beat, merged, paced, paced_at_once, thinned
 from evsr.field.synthesis import HOT, SCENE, STRAY, Step, Synthesis
 from evsr.models import Model
 
@@ -42,14 +42,15 @@ def refine(stream: Stream, size: tuple[int, int], gain: float, model: Model, see
         stream.width, stream.height, Network(FINER, read_layers(model, FINER)), target, seed, _NOISE_ODDS
     )
     beats = _beats(synthesis.steps(stream), target, gain, np.random.default_rng([seed, 2]))
-    return paced(beats, gain, synthesis.reach)
+    return paced_at_once(beats) if stream.lag else paced(beats, gain, synthesis.reach)
 
 
 def _beats(steps: Iterable[Step], target: Target, gain: float, rng: np.random.Generator) -> Iterator[Beat]:
     """Whatever the field does not account for becomes noise, so the total is exact."""
     seen = made = 0
     new_due = noise_due = 0.0
-    for inputs, kinds, fired, unanswered, final in steps:
+    for inputs, kinds, fired, unanswered, next_us in steps:
+        final = next_us is None
         strays, hot = inputs[np.flatnonzero(kinds == STRAY)], inputs[np.flatnonzero(kinds == HOT)]
         seen += len(inputs) - len(hot)
         new_due += len(fired) * gain / target.gain
@@ -65,7 +66,7 @@ def _beats(steps: Iterable[Step], target: Target, gain: float, rng: np.random.Ge
         )
         new_due, noise_due, made = new_due - len(new), noise_due - len(noise), made + len(new) + len(noise)
         centred = Events(hot.t, (hot.x + 0.5) * target.scale_x, (hot.y + 0.5) * target.scale_y, hot.p)
-        yield Beat(inputs.t, scene.t, new, merged(noise, centred))
+        yield Beat(inputs.t, scene.t, new, merged(noise, centred), next_us)
 
 
 def _scattered(strays: Events, count: int, reach: int, target: Target, rng: np.random.Generator) -> Events:

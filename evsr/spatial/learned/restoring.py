@@ -4,14 +4,14 @@ The van Rossum error is a quadratic form, so its expectation depends only on the
 pixel. What is minimised is the norm of the residual: those probabilities, less the events as placed.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
-from itertools import groupby, pairwise
+from itertools import chain, groupby, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from evsr.events import Events, Stream
+from evsr.events import Events, Stream, Tick
 from evsr.field import pieces
 from evsr.field.features import TURNS, UNIT, View, turned
 from evsr.field.network import Head, Network, read_layers
@@ -20,6 +20,7 @@ from evsr.field.tracks import Tracks
 from evsr.models import Model
 from evsr.runtime.jit import kernel
 from evsr.runtime.threads import ordered_map
+from evsr.windows import Padded
 
 _GRID = 3  # The networks give log odds at this many points a side of the pixel.
 _DEPTHS: dict[int, tuple[int, ...]] = {
@@ -66,10 +67,9 @@ def restore(stream: Stream, scale: int, gain: float, model: Model, seed: int) ->
     head, size = restoring_head(scale), (stream.width, stream.height)
     network = Network(head, read_layers(model, head))
 
-    def jobs() -> Iterator[_Job]:
-        for block in pieces.blocks(stream, *size):
-            tracks = Tracks.of(block.events, *size)
-            yield from (_Job(block.index, tracks, *span) for span in pairwise(pieces.cuts(block)))
+    def jobs(block: Padded) -> Iterator[_Job]:
+        tracks = Tracks.of(block.events, *size)
+        return (_Job(block.index, tracks, *span) for span in pairwise(pieces.cuts(block)))
 
     def predict(job: _Job) -> tuple[_Job, np.ndarray]:
         rng = np.random.default_rng([seed, job.block, job.first])
@@ -77,11 +77,19 @@ def restore(stream: Stream, scale: int, gain: float, model: Model, seed: int) ->
         return job, upright(outputs * np.float32(1 / UNIT), turns)
 
     done, rng = 0, np.random.default_rng([seed, 1])
-    for _, group in groupby(ordered_map(predict, jobs()), lambda result: result[0].block):
-        (job, *_), outputs = zip(*group, strict=True)
+
+    def place(predictions: Iterable[tuple[_Job, np.ndarray]]) -> Events:
+        nonlocal done
+        (job, *_), outputs = zip(*predictions, strict=True)
         placed = _placed(job.tracks, job.first, np.concatenate(outputs), scale)
-        yield thinned(placed, round((done + len(placed)) * gain) - round(done * gain), rng)
-        done += len(placed)
+        before, done = done, done + len(placed)
+        return thinned(placed, round(done * gain) - round(before * gain), rng)
+
+    if lag := stream.lag:
+        blocks = pieces.live_blocks(stream, lag, lag.ahead_us)
+        return (block if isinstance(block, Tick) else place(map(predict, jobs(block))) for block in blocks)
+    predicted = ordered_map(predict, chain.from_iterable(map(jobs, pieces.blocks(stream, *size))))
+    return (place(group) for _, group in groupby(predicted, lambda result: result[0].block))
 
 
 @kernel

@@ -94,7 +94,7 @@ def _track(index: int, run: list[Window], settings: Settings, width: int, height
     random = generator(0, index)  # The motion does not depend on the seed.
     tracker = Tracker(settings.motion, width, height, random)
     if settings.window_us is None and settings.window_events is None:
-        sizes = adaptive_sizes(events, hot, max(width, height), _window_limit(settings, width, height))
+        sizes = [*adaptive_sizes(events, hot, max(width, height), _window_limit(settings, width, height))]
     else:
         sizes = [len(window.events) for window in run]
     edges = [0, *accumulate(sizes)]

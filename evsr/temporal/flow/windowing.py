@@ -3,6 +3,8 @@
 Sizes are in events, which a scene makes in proportion to the distance it travels, at any speed.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from evsr.events import Events
@@ -22,11 +24,10 @@ _LONG_US, _SHARP_CHANGE = 1_000_000, 16
 _SILENCE_US, _SILENCE_GAPS = 100_000, 32
 
 
-def adaptive_sizes(events: Events, hot: np.ndarray, side: int, limit: int) -> list[int]:
+def adaptive_sizes(events: Events, hot: np.ndarray, side: int, limit: int) -> Iterator[int]:
     """The number of events in each window, none above `limit`. `side` is the sensor's longer side."""
     canvas = canvas_for(side)
     signs = np.where(hot, 0, 2 * events.p.astype(np.float32) - 1)
-    sizes: list[int] = []
     first, size, tries = 0, min(_FIRST_EVENTS, limit), 0
     while first < len(events):
         left = len(events) - first
@@ -42,10 +43,9 @@ def adaptive_sizes(events: Events, hot: np.ndarray, side: int, limit: int) -> li
         tries += 1
         too_short = growth > 1.4 and count == wanted < min(left, limit)
         too_long = growth < 0.7 and count > 2 * least
-        if not (too_short or too_long) or tries > (3 if sizes else 10):
-            sizes.append(count)
+        if not (too_short or too_long) or tries > (3 if first else 10):
+            yield count
             first, tries = first + count, 0
-    return sizes
 
 
 @kernel

@@ -18,7 +18,7 @@ from evsr.formats.codecs.aedat4.header import NO_TABLE, Channel, Header, header_
 from evsr.formats.codecs.aedat4.packets import Payload
 from evsr.runtime.threads import ordered_map
 from evsr.sides.streams import AnySideStream
-from evsr.windows import batches, slices
+from evsr.windows import Padded, batches, slices
 
 PACKET_EVENTS = 1 << 16
 PACKET_US = 50_000
@@ -81,7 +81,8 @@ def _payloads(
 def _live_payloads(stream: Stream, lag: Lag, channel: Channel) -> Iterator[Payload]:
     """A packet for each slice. None can wait to learn that it is the last, so an empty one is."""
     for part in slices(stream.chunks(), PACKET_EVENTS, 0, lag.slice_us):
-        yield from _pack(channel, "none", (part.events, False))
+        if isinstance(part, Padded):
+            yield from _pack(channel, "none", (part.events, False))
     yield from _pack(channel, "none", (Events.empty(), True))
 
 
