@@ -18,8 +18,8 @@ _TRIGGER = 0.57  # The charge at which a pixel fires, and loses 1.
 _FADING = 0.92  # With each touch, earlier ones keep this much of their say in when the pixel fires.
 _EARLIEST = np.float32(0.28)  # In spreads. Not a half, since only what precedes an event sets its time.
 _HASTE = 1 / 256  # How much the log of the regulator's boost rises for each input event that is unanswered.
-# With one trigger for all, a faint area would fire in solid blotches. So triggers differ between pixels, as in
-# a real sensor, and more under an unsure kernel. That sets in from ×2 to ×4, as its grain becomes fine.
+# With one trigger for all, a faint area would fire in solid blotches. So triggers differ between pixels, as
+# in a real sensor, and more under an unsure kernel. That sets in from ×2 to ×4, as its grain becomes fine.
 _MISMATCH = 1.6
 _OFFSETS_MASK, _SCRAMBLER = 4095, 2654435761
 _OFFSETS = np.random.default_rng(0).uniform(-1, 1, _OFFSETS_MASK + WIDTH).astype(np.float32)

@@ -45,18 +45,6 @@ def clip(seed: int) -> Clip:
     clean = rng.random() < 0.2
     duration_us = int(rng.uniform(30, 55) * PIXEL_US)
     scene = _still_life(rng, duration_us) if clean and rng.random() < 0.6 else _scene(rng, duration_us, clean)
-    return _filmed(scene, duration_us, clean, rng)
-
-
-def lamp(seed: int) -> Clip:
-    """A still scene under a flickering light."""
-    rng = np.random.default_rng([seed, 5])
-    period_us = PIXEL_US * between(rng, 1.5, 12)
-    scene = Scene(SIDE, SIDE, (scenes.plain(),), between(rng, 0.1, 0.4), 1e6 / period_us)
-    return _filmed(scene, int(6 * period_us), False, rng)
-
-
-def _filmed(scene: Scene, duration_us: int, clean: bool, rng: np.random.Generator) -> Clip:
     sensor = _ideal_sensor(rng) if clean else _real_sensor(rng)
     quiet = replace(sensor, noise_hz=0)
 

@@ -19,8 +19,7 @@ from evsr.windows import batches
 _FEWEST_EVENTS = 10_000
 _EXCERPT_EVENTS = 1 << 17
 _MOST_EVENTS = 8 * _EXCERPT_EVENTS
-_EVENTS_PER_STEP, _MOST_STEPS = 600, 400
-RATES = [5e-4, 1e-3]
+_EVENTS_PER_STEP, _MOST_STEPS = 600, 250
 
 
 def fit(streams: Iterable[Stream], scale: int, seed: int) -> dict[str, np.ndarray]:
@@ -45,9 +44,9 @@ def fit(streams: Iterable[Stream], scale: int, seed: int) -> dict[str, np.ndarra
         return layer_arrays(head, descend(read_layers(shipped_model("learned"), head), draw, steps, rate))
 
     arrays = dict(shipped_model("learned").arrays)
-    arrays |= tuned(restoring_head(scale), lambda: restoring.batch(excerpt, scale, rng), RATES[1])
+    arrays |= tuned(restoring_head(scale), lambda: restoring.batch(excerpt, scale, rng), 1e-3)
     try:
-        return arrays | tuned(FINER, lambda: fields.batch(FINER, pair, rng), RATES[0])
+        return arrays | tuned(FINER, lambda: fields.batch(FINER, pair, rng), 3e-3)
     except fields.NoExampleError:
         notice("too few pixels are active to train for gains above 1, so those stay as shipped")
         return arrays

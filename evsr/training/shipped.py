@@ -6,13 +6,14 @@ from pathlib import Path
 import numpy as np
 
 from evsr.events import Events
+from evsr.field import kernels
 from evsr.field.network import Head, layer_arrays
 from evsr.models import save_model
 from evsr.spatial.learned.finer import FINER
 from evsr.spatial.learned.restoring import restoring_head
 from evsr.temporal.learned import DENSER
 from evsr.training import fields, restoring
-from evsr.training.clips import PIXEL_US, Clip, clip, lamp
+from evsr.training.clips import PIXEL_US, Clip, clip
 from evsr.training.descent import Batch, descend, random_layers
 from evsr.training.pairs import Pair, denser_pair, finer_pair, sometimes_ticked
 
@@ -27,12 +28,14 @@ def build(folder: Path) -> None:
 
 
 def finer_network(clips: Sequence[Clip], steps: int = 16_000) -> dict[str, np.ndarray]:
-    return _rate_network(FINER, (128, 96, 64), finer_pair, clips, steps)
+    return layer_arrays(FINER, _rate_layers(FINER, (128, 96, 64), finer_pair, clips, steps))
 
 
-def denser_network(clips: Sequence[Clip], steps: int = 14_000) -> dict[str, np.ndarray]:
-    lamps = [lamp(seed) for seed in range(len(clips) // 25)]
-    return _rate_network(DENSER, (64, 64, 64), denser_pair, [*clips, *lamps], steps)
+def denser_network(clips: Sequence[Clip], steps: int = 10_000) -> dict[str, np.ndarray]:
+    layers = _rate_layers(DENSER, (64, 64, 64), denser_pair, clips, steps)
+    # The likeliest kernels hedge on where an edge is, which would thicken it. So they are made slimmer.
+    kernels.raw_shapes(layers[-1][-1:])[0, :, kernels.ACROSS : kernels.ALONG + 1] += -0.2, 0.2
+    return layer_arrays(DENSER, layers)
 
 
 def restoring_network(
@@ -49,16 +52,16 @@ def restoring_network(
     return layer_arrays(head, descend(random_layers(head, (128, 64, 64), rng), draw, steps, 2e-3))
 
 
-def _rate_network(
+def _rate_layers(
     head: Head,
     hidden: tuple[int, ...],
     pair: Callable[[Clip, np.random.Generator], Pair],
     clips: Sequence[Clip],
     steps: int,
-) -> dict[str, np.ndarray]:
+) -> list[np.ndarray]:
     rng = np.random.default_rng(0)
 
     def draw() -> Batch:
         return fields.batch(head, lambda: pair(clips[int(rng.integers(len(clips)))], rng), rng)
 
-    return layer_arrays(head, descend(fields.first_layers(head, hidden, rng), draw, steps, 4e-3))
+    return descend(fields.first_layers(head, hidden, rng), draw, steps, 4e-3)
