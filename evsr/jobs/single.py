@@ -36,6 +36,10 @@ def check_reading(job: Job) -> None:
 
 def _rehearse(job: Job) -> None:
     """Load the job's kernels before a live input is opened, so that its first events need not wait."""
+    from evsr.formats.codecs.text import numbers, writer
+
+    numbers.load_parser()
+    writer.load_formatter()
     count = np.arange(_REHEARSED_EVENTS)
     edge = Events(count * 25, count // 128, count % 32, count // 2048)
     stream = Stream(32, 32, lambda: [edge], lag=Lag(job.reading["lag_us"]))

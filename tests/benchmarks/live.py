@@ -68,7 +68,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--commands", nargs="+", default=COMMANDS)
     parser.add_argument("--formats", nargs="+", default=["csv", "aedat4"])
-    parser.add_argument("--rates", nargs="+", type=int, default=[0, 100_000, 1_000_000], help="0 is sparse")
+    parser.add_argument("--rates", nargs="+", type=int, default=[0, 150_000, 1_000_000], help="0 is sparse")
     parser.add_argument("--seconds", type=float, default=4)
     arguments = parser.parse_args()
     logging.getLogger("evsr").setLevel(logging.ERROR)

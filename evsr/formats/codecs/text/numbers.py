@@ -37,6 +37,11 @@ def parse(
     return [t[:rows], *(rest[role * room :][:rows] for role in range(3))], int(rest[-1])
 
 
+def load_parser() -> None:
+    """By a text too long to be interpreted."""
+    parse(bytearray(b"0 0 0 0\n" * (1 << 17)), np.arange(4), " ", 0, ())
+
+
 @native(600_000)
 def _parse(
     text: np.ndarray,

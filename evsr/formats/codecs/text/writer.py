@@ -39,6 +39,11 @@ def write(stream: Stream, target: Target, options: WriteOptions) -> None:
         target.file.write((header or f"# {' '.join(columns.order)}\n").encode())
 
 
+def load_formatter() -> None:
+    """By a batch too long to be interpreted."""
+    _text(Columns(time_unit="us"), TextStyle(""), Events(*np.zeros((4, CHUNK_EVENTS), np.uint8)))
+
+
 def _style(format: str, columns: Columns) -> TextStyle:
     unit = columns.time_unit
     decimals = 9 if unit == "s" else 0
