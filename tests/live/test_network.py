@@ -12,7 +12,8 @@ import numpy as np
 import pytest
 
 import evsr
-from evsr.errors import DamageError
+from evsr.errors import DamageError, collect_notices
+from evsr.formats import network
 from evsr.formats.network import UNSENT
 from tests import shell
 from tests.live.feeds import header_of, piece_of, times_in
@@ -106,6 +107,17 @@ def test_a_live_server_outlasts_its_clients_and_admits_new_ones():
                 assert np.array_equal(received(client, len(part)), part["t"])
         child.stdin.close()
         assert child.wait() == 0
+
+
+def test_a_live_server_drops_a_client_that_stops_reading(monkeypatch):
+    monkeypatch.setattr(network, "_PATIENCE_S", 0.01)
+    with collect_notices() as lines, network.Server("tcp://:0", live=True) as server:
+        with socket.create_connection(network.address_of(server.name)):
+            for data in b"header", *[bytes(1 << 20)] * 64:
+                server.write(data)
+                server.flush()
+        assert "dropped a client" in lines[-1]
+    assert "passed while no client was connected" in lines[-1]
 
 
 def test_any_other_server_ends_as_a_closed_pipe_when_its_client_leaves():
