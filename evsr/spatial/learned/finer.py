@@ -72,7 +72,7 @@ def _beats(steps: Iterable[Step], target: Target, gain: float, rng: np.random.Ge
 def _scattered(strays: Events, count: int, reach: int, target: Target, rng: np.random.Generator) -> Events:
     """Noise as frequent as these, at their times and in their regions, but in no clumps.
 
-    Each event takes its time from one stray, and lands somewhere near another that is within `reach` of it in order.
+    Each event takes its time from one stray, and lands near another at most `reach` places away.
     """
     own = np.arange(count) * len(strays) // max(count, 1)
     span = min(2 * reach + 1, len(strays))
