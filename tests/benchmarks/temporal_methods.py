@@ -1,9 +1,10 @@
-"""The table of methods in docs/temporal.md: `python -m tests.benchmarks.temporal_methods`."""
+"""The tables of methods and of chains in docs/temporal.md: `python -m tests.benchmarks.temporal_methods`."""
 
 import numpy as np
 
 from evsr.events import Events, Stream
 from evsr.metrics.comparison import compare
+from evsr.spatial import upscale_spatial
 from evsr.temporal import upsample_temporal
 from evsr.training.scenes import moving_texture, opposite_movers, rotating_disc
 from evsr.training.simulator import TYPICAL, record
@@ -37,6 +38,24 @@ def split(scene, sensor=TYPICAL):
     return stream(events[kept]), stream(events[~kept])
 
 
+def chains():
+    """From a quarter of the events of a sensor with half the pixels a side, to all of the full one's."""
+    orders = {
+        "Pixels, then events": lambda sparse: upsample_temporal(upscale_spatial(sparse, 2), 4),
+        "Events, then pixels": lambda sparse: upscale_spatial(upsample_temporal(sparse, 4), 2),
+        "`upscale-spatial --gain 16` alone": lambda sparse: upscale_spatial(sparse, 2, gain=16),
+    }
+    pairs = []
+    for scene in scenes().values():
+        events = Events.join(record(scene, DURATION_US, TYPICAL, (64, 64), seed=1))
+        kept = events[np.random.default_rng(0).random(len(events)) < 0.25]
+        pairs.append((Stream(64, 64, lambda kept=kept: [kept]), record(scene, DURATION_US, TYPICAL)))
+    print("\n| Order |", " | ".join(scenes()), "|\n|---|---|---|---|")
+    for name, chain in orders.items():
+        cosines = (compare(truth, chain(sparse))["van_rossum_cosine"] for sparse, truth in pairs)
+        print(f"| {name} |", " | ".join(f"{value:.2f}" for value in cosines), "|")
+
+
 def main():
     halves = {name: split(scene) for name, scene in scenes().items()}
     print("| Method |", " | ".join(halves), "| Variance | Gradient |")
@@ -52,3 +71,4 @@ def main():
 
 if __name__ == "__main__":
     main()
+    chains()
