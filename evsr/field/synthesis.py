@@ -60,7 +60,7 @@ class _Piece(NamedTuple):
     """When the next piece begins."""
 
 
-class _Job(NamedTuple):
+class _Task(NamedTuple):
     piece: _Piece
     hot: np.ndarray
     tracks: Tracks
@@ -99,7 +99,7 @@ class Synthesis:
         if stream.lag:
             return _regrouped(self._fired_in_time(stream, stream.lag), stream.lag, self.reach)
         sensor = VirtualSensor(self.target)
-        placed = ordered_map(self._place, self._jobs(pieces.blocks(stream, self.width, self.height)))
+        placed = ordered_map(self._place, self._tasks(pieces.blocks(stream, self.width, self.height)))
         windows = ordered_map(_gathered, _neighbourhoods(placed, self.reach))
 
         def fire(own: _Placed, window: Window) -> tuple[_Placed, np.ndarray, float]:
@@ -110,8 +110,8 @@ class Synthesis:
     def _fired_in_time(self, stream: Stream, lag: Lag) -> Iterator[Step | Tick]:
         """Each piece fires once no later one can reach it. One before a silence takes all that is left."""
         ahead_us = lag.ahead_us - (_KERNEL_SLICES + _FIRING_SLICES) * lag.slice_us
-        jobs = self._jobs(pieces.live_blocks(stream, lag, ahead_us))
-        placed = (job if isinstance(job, Tick) else self._place(_bounded(job, lag)) for job in jobs)
+        tasks = self._tasks(pieces.live_blocks(stream, lag, ahead_us))
+        placed = (task if isinstance(task, Tick) else self._place(_bounded(task, lag)) for task in tasks)
         sensor, start_us = VirtualSensor(self.target), -MAX_TIME_US
         parts: list[Footprints] = []
         for due in delayed(placed, _inputs_of, lag.slice_us, _KERNEL_SLICES, self.reach):
@@ -131,10 +131,10 @@ class Synthesis:
             parts = [] if next_us is None else [part for part in parts if (part.latest_us >= next_us).any()]
 
     @overload
-    def _jobs(self, blocks: Iterable[Padded]) -> Iterator[_Job]: ...
+    def _tasks(self, blocks: Iterable[Padded]) -> Iterator[_Task]: ...
     @overload
-    def _jobs(self, blocks: Iterable[Padded | Tick]) -> Iterator[_Job | Tick]: ...
-    def _jobs(self, blocks: Iterable[Padded | Tick]) -> Iterator[_Job | Tick]:
+    def _tasks(self, blocks: Iterable[Padded | Tick]) -> Iterator[_Task | Tick]: ...
+    def _tasks(self, blocks: Iterable[Padded | Tick]) -> Iterator[_Task | Tick]:
         done, reach, size = 0, self.reach, (self.width, self.height)
         for block in blocks:
             if isinstance(block, Tick):
@@ -151,11 +151,11 @@ class Synthesis:
                 reached_us = _span_us(t[max(first - reach, 0) : last + reach])
                 stop_us = int(t[last]) if last < len(t) else None
                 piece = _Piece(offset + first, events[first:last], reached_us, _span_us(t), stop_us)
-                yield _Job(piece, hot[first:last], tracks, low, shown[low:high])
+                yield _Task(piece, hot[first:last], tracks, low, shown[low:high])
             done += block.last - block.first
 
-    def _place(self, job: _Job) -> tuple[_Placed, Footprints]:
-        piece, hot, tracks, first, shown = job
+    def _place(self, task: _Task) -> tuple[_Placed, Footprints]:
+        piece, hot, tracks, first, shown = task
         rng = np.random.default_rng([self.seed, piece.position])
         outputs, turns, tempos_us = self.network.predict(tracks, first, first + len(shown), rng)
         scene = np.flatnonzero(outputs[:, NOISE] < np.where(shown, *self.noise_odds) * UNIT)
@@ -204,14 +204,14 @@ def _inputs_of(placed: tuple[_Placed, Footprints]) -> Events:
     return placed[0].piece.inputs
 
 
-def _bounded(job: _Job, lag: Lag) -> _Job:
+def _bounded(task: _Task, lag: Lag) -> _Task:
     """Kernels reach back only to pieces that have yet to fire, and may pass the newest event by a slice."""
-    piece, t = job.piece, job.tracks.events.t
+    piece, t = task.piece, task.tracks.events.t
     first_us = int(piece.inputs.t[0])
     at = int(t.searchsorted(first_us - first_us % lag.slice_us - _KERNEL_SLICES * lag.slice_us))
     start_us = max(piece.reached_us[0], min([first_us, *t[at : at + 1].tolist()]))
     stop_us = piece.recorded_us[1] + lag.slice_us
-    return job._replace(
+    return task._replace(
         piece=piece._replace(reached_us=(start_us, stop_us), recorded_us=(piece.recorded_us[0], stop_us))
     )
 

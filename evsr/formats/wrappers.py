@@ -8,7 +8,7 @@ from typing import IO, TYPE_CHECKING, Any, BinaryIO, cast
 
 from evsr.errors import DamageError
 from evsr.formats.base import HEAD_BYTES, Replay, Source, Target
-from evsr.formats.shared.packing import BLOCK_BYTES, UnpackingError, packer, unpacked
+from evsr.formats.shared.compressors import BLOCK_BYTES, UnpackingError, packer, unpacked
 
 if TYPE_CHECKING:
     from zipfile import ZipInfo

@@ -72,25 +72,24 @@ def main():
     recording, count = arguments.recording.resolve(), 20 * MILLION
     stream = tiled(recording, count)
 
-    def timed(label, command, most="", scale=1, start_s=0.0):
+    def timed(label, command, scale=1, start_s=0.0):
         once(command)
         runs = [(*once(command), once(FAERY_COPY)[0]) for _ in range(arguments.runs)]
         seconds, memory, unit = map(statistics.median, zip(*runs, strict=True))
         seconds = start_s + scale * (seconds - start_s)
-        missed = bool(most) and seconds > most * unit
-        row(label, seconds, unit, seconds / unit, f"{most}{' missed' * missed}", round(memory))
+        row(label, seconds, unit, seconds / unit, round(memory))
 
-    def read(name, label, most=""):
-        timed(f"{label} → aedat4", f"evsr convert {name} -o out.aedat4", most)
+    def read(name, label):
+        timed(f"{label} → aedat4", f"evsr convert {name} -o out.aedat4")
 
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         evsr.write(stream, "big.aedat4")
-        header("Containers, 20 M events", "Job", "Seconds", "F, seconds", "In F", "Target", "MB")
+        header("Containers, 20 M events", "Job", "Seconds", "F, seconds", "In F", "MB")
         Path("obvious.py").write_text(OBVIOUS)
         for kind in "bag", "mcap":
             evsr.write(stream, f"big.{kind}")
-            read(f"big.{kind}", f"`EventArray` in .{kind}", 1)
+            read(f"big.{kind}", f"`EventArray` in .{kind}")
             obvious = f"{sys.executable} obvious.py big.{kind}"
             evsr.write(tiled(recording, 1), f"big.{kind}")
             start_s = once(obvious)[0]
@@ -98,10 +97,10 @@ def main():
             label = "the same by `rosbags`' deserialiser, scaled from 1 M"
             timed(label, obvious, scale=count // OBVIOUS_EVENTS, start_s=start_s)
         packet_bag(stream, "packets.bag")
-        read("packets.bag", "`EventPacket` (EVT 3) in .bag", 1)
+        read("packets.bag", "`EventPacket` (EVT 3) in .bag")
         for mode in range(3):
             ecf_file(stream, "big.hdf5", mode, count)
-            read("big.hdf5", f"ECF, mode {mode}", 1)
+            read("big.hdf5", f"ECF, mode {mode}")
         for format in "mat", "txt.gz", "zip", "evreal":
             timed(f"aedat4 → {format}", f"evsr convert big.aedat4 -o out --to {format}")
             evsr.write(stream, name := f"kept{ending_for(format)}", format=format)

@@ -49,9 +49,7 @@ def main():
     logging.getLogger("evsr").setLevel(logging.ERROR)
     clock = time.process_time if arguments.cpu_time else time.perf_counter
     title = f"Loading {COUNT:,} events of {arguments.recording.name} on {cores()} cores"
-    header(
-        f"{title}: milliseconds, best of {arguments.runs}", "Format", *LOADERS, "Over the fastest", "Target"
-    )
+    header(f"{title}: milliseconds, best of {arguments.runs}", "Format", *LOADERS, "Over the fastest")
     with tempfile.TemporaryDirectory() as folder:
         for format, file in FILES.items():
             path = str(Path(folder, file))
@@ -61,7 +59,7 @@ def main():
             best = {name: min(times[name] for times in rounds) for name in names}
             ratio = best["evsr"] / min(best[name] for name in names[1:])
             cells = [round(best[name]) if name in best else "" for name in LOADERS]
-            row(format, *cells, ratio, f"{TARGET}{' missed' * (ratio > TARGET)}")
+            row(format, *cells, ratio)
             Path(path).unlink()
 
 

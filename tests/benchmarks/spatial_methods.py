@@ -61,7 +61,7 @@ def trained(paths, model):
         evsr.train(early, model)
         scores = evsr.evaluate(late, tests=TESTS, methods=["learned"], models=[model])
         means = [scores[test]["mean"] for test in TESTS]
-        row(Path(path).stem, *(mean[name] for mean in means for name in ("learned", model.name)))
+        row(Path(path).stem, *(mean[name] for mean in means for name in ("learned", str(model))))
 
 
 if __name__ == "__main__":

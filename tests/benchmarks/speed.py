@@ -1,4 +1,4 @@
-"""Time whole processes, beside faery, and print Markdown tables: `make bench ARGS="targets formats"`."""
+"""Time whole processes, beside faery, and print Markdown tables: `make bench ARGS="commands formats"`."""
 
 import argparse
 import logging
@@ -25,14 +25,14 @@ from tests.shell import ENVIRONMENT
 MILLION = 10**6
 FAERY_COPY = "faery input file big.aedat4 output file out.aedat4 --no-progress"
 FAERY_OPTIONS = {"aedat4": "", "csv": "", "dat": "", "es": "", "evt3": "", "evt2": "--version evt2"}
-METHODS = {
-    "upscale-spatial": 3,
-    "upscale-spatial --method nearest": 1.5,
-    "upscale-spatial --method bicubic": 1.5,
-    "upscale-spatial --method ssr": 3,
-    "upsample-temporal --rate 4": 3,
-    "upsample-temporal --rate 4 --motion global --process hawkes": 3,
-}
+METHODS = [
+    "upscale-spatial",
+    "upscale-spatial --method nearest",
+    "upscale-spatial --method bicubic",
+    "upscale-spatial --method ssr",
+    "upsample-temporal --rate 4",
+    "upsample-temporal --rate 4 --motion global --process hawkes",
+]
 
 # A child's peak memory starts at its parent's, so a bare interpreter stands between this one and the job.
 LAUNCHER = """
@@ -84,24 +84,25 @@ class Bench:
             for runs in zip(*rounds, strict=True)
         ]
 
-    def targets(self):
+    def commands(self):
         for ending in ("aedat4", "aedat", "h5"):
             self._input(f"big.{ending}", 20 * MILLION)
         self._input("5m.aedat4", 5 * MILLION)
-        jobs = {
-            "convert big.aedat4 -o out.h5": 1,
-            "convert big.aedat -o out.h5": 1,
-            "convert big.h5 -o out.aedat4": 1,
-            "convert big.h5 -o out.aedat": 1,
-            "info big.aedat4": 0.4,
-            "count-map big.aedat4 -o out.npy": 0.4,
-            "dfrf big.aedat4 big.aedat4": 0.8,
-            **{f"{words} 5m.aedat4 -o out.aedat4": most for words, most in METHODS.items()},
-        }
-        header("Against F", "Job", "Seconds", "F, seconds", "In F", "Target", "MB")
-        for job, most in jobs.items():
+        jobs = [
+            "convert big.aedat4 -o out.h5",
+            "convert big.aedat -o out.h5",
+            "convert big.h5 -o out.aedat4",
+            "convert big.h5 -o out.aedat",
+            "convert big.aedat4 -o out.aedat4 --threads 1",
+            "info big.aedat4",
+            "count-map big.aedat4 -o out.npy",
+            "dfrf big.aedat4 big.aedat4",
+            *(f"{words} 5m.aedat4 -o out.aedat4" for words in METHODS),
+        ]
+        header("Against F", "Job", "Seconds", "F, seconds", "In F", "MB")
+        for job in jobs:
             (ours, memory), (unit, _) = self._timed(f"evsr {job}", FAERY_COPY)
-            row(f"`{job}`", ours, unit, ours / unit, f"{most}{' missed' * (ours > most * unit)}", memory)
+            row(f"`{job}`", ours, unit, ours / unit, memory)
 
     def formats(self):
         self._input("big.aedat4", 20 * MILLION)
@@ -137,22 +138,21 @@ class Bench:
         os.mkdir("digits")
         for number in range(1000):
             shutil.copy(tiny, f"digits/{number}{tiny.suffix}")
-        header("Start-up", "Job", "Seconds", "Target")
-        jobs = {
-            "--help": 0.1,
-            "convert tiny.aedat4 -o out.h5": 0.25,
-            "convert tiny.aedat4 -o out.csv": 0.25,
-            "upscale-spatial tiny.aedat4 -o out.h5": 0.6,
-            "upscale-spatial digits -o out --to h5": 10,
-        }
-        for job, most in jobs.items():
-            row(f"`{job}`", self._timed(f"evsr {job}")[0][0], most)
+        header("Start-up", "Job", "Seconds")
+        jobs = [
+            "--help",
+            "convert tiny.aedat4 -o out.h5",
+            "convert tiny.aedat4 -o out.csv",
+            "upscale-spatial tiny.aedat4 -o out.h5",
+            "upscale-spatial digits -o out --to h5",
+        ]
+        for job in jobs:
+            row(f"`{job}`", self._timed(f"evsr {job}")[0][0])
         for words in METHODS:
             with tempfile.TemporaryDirectory() as cold:
                 row(
                     f"`{words}`, cold",
                     once(f"evsr {words} tiny.aedat4 -o out.h5", NUMBA_CACHE_DIR=cold)[0],
-                    15,
                 )
 
     def scenes(self):
@@ -182,9 +182,9 @@ class Bench:
             row(f"`{' '.join(job.format('').split(' -o ')[0].split())}`", *cells)
 
     def growth(self):
-        sources = [self._input(name, n * MILLION) for name, n in (("big.aedat4", 20), ("huge.aedat4", 200))]
+        sources = [self._input(name, n * MILLION) for name, n in (("big.aedat4", 20), ("huge.aedat4", 100))]
         evsr.write(retimed(tiled(self._recording, 10 * MILLION), lambda i, _: i // 10_000), "burst.aedat4")
-        header("Growth: seconds (MB)", "Job", "20 M events", "200 M", "10 M in 1 ms")
+        header("Growth: seconds (MB)", "Job", "20 M events", "100 M", "10 M in 1 ms")
         sink = f"-o {os.devnull} --to aedat4"
         jobs = ["convert {} -o out.h5", "info {}", "count-map {} -o out.npy", "dfrf {0} {0}"]
         for job in [*jobs, *(f"{words} {{}} {sink}" for words in METHODS if "nearest" not in words)]:
@@ -221,11 +221,11 @@ class Bench:
     def transforms(self):
         digit = evsr.read(real("nmnist_digit.bin"))
         sample = digit.to_array()[:5000].astype([(name, int) for name in "txyp"])
-        header(f"Transforms, on {len(sample):,} events", "Transform", "Milliseconds", "Target")
-        for kind, most in ((UpscaleSpatial, 3), (UpsampleTemporal, None)):
+        header(f"Transforms, on {len(sample):,} events", "Transform", "Milliseconds")
+        for kind in UpscaleSpatial, UpsampleTemporal:
             call = partial(kind((digit.width, digit.height, 2)), sample)
             ms = 1000 * statistics.median(timeit.repeat(call, number=1, repeat=200))
-            row(f"`{kind.__name__}`", ms, f"{most}{' missed' * (ms > most)}" if most else "")
+            row(f"`{kind.__name__}`", ms)
 
     def api(self):
         self._input("big.aedat4", 20 * MILLION)

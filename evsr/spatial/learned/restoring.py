@@ -51,7 +51,7 @@ _SWEEPS = 2
 _FAIRNESS = 5e-3
 
 
-class _Job(NamedTuple):
+class _Task(NamedTuple):
     block: int
     tracks: Tracks
     first: int
@@ -67,28 +67,28 @@ def restore(stream: Stream, scale: int, gain: float, model: Model, seed: int) ->
     head, size = restoring_head(scale), (stream.width, stream.height)
     network = Network(head, read_layers(model, head))
 
-    def jobs(block: Padded) -> Iterator[_Job]:
+    def tasks(block: Padded) -> Iterator[_Task]:
         tracks = Tracks.of(block.events, *size)
-        return (_Job(block.index, tracks, *span) for span in pairwise(pieces.cuts(block)))
+        return (_Task(block.index, tracks, *span) for span in pairwise(pieces.cuts(block)))
 
-    def predict(job: _Job) -> tuple[_Job, np.ndarray]:
-        rng = np.random.default_rng([seed, job.block, job.first])
-        outputs, turns, _ = network.predict(job.tracks, job.first, job.last, rng)
-        return job, upright(outputs * np.float32(1 / UNIT), turns)
+    def predict(task: _Task) -> tuple[_Task, np.ndarray]:
+        rng = np.random.default_rng([seed, task.block, task.first])
+        outputs, turns, _ = network.predict(task.tracks, task.first, task.last, rng)
+        return task, upright(outputs * np.float32(1 / UNIT), turns)
 
     done, rng = 0, np.random.default_rng([seed, 1])
 
-    def place(predictions: Iterable[tuple[_Job, np.ndarray]]) -> Events:
+    def place(predictions: Iterable[tuple[_Task, np.ndarray]]) -> Events:
         nonlocal done
-        (job, *_), outputs = zip(*predictions, strict=True)
-        placed = _placed(job.tracks, job.first, np.concatenate(outputs), scale)
+        (task, *_), outputs = zip(*predictions, strict=True)
+        placed = _placed(task.tracks, task.first, np.concatenate(outputs), scale)
         before, done = done, done + len(placed)
         return thinned(placed, round(done * gain) - round(before * gain), rng)
 
     if lag := stream.lag:
         blocks = pieces.live_blocks(stream, lag, lag.ahead_us)
-        return (block if isinstance(block, Tick) else place(map(predict, jobs(block))) for block in blocks)
-    predicted = ordered_map(predict, chain.from_iterable(map(jobs, pieces.blocks(stream, *size))))
+        return (block if isinstance(block, Tick) else place(map(predict, tasks(block))) for block in blocks)
+    predicted = ordered_map(predict, chain.from_iterable(map(tasks, pieces.blocks(stream, *size))))
     return (place(group) for _, group in groupby(predicted, lambda result: result[0].block))
 
 

@@ -12,7 +12,7 @@ from typing import IO
 
 import numpy as np
 
-from evsr.formats.shared.packing import unpacked, unpacked_whole
+from evsr.formats.shared.compressors import unpacked, unpacked_whole
 
 HEADER_BYTES = 128
 MAX_BYTES = 1 << 30

@@ -12,7 +12,7 @@ from urllib.parse import quote
 from evsr.errors import DamageError, DataError, EvsrError, NotARecordingError
 from evsr.formats.base import MAX_HEADER_BYTES, Source
 from evsr.formats.codecs.ros.unindexed import MAX_CHUNK_BYTES, Unindexed, chunk_of
-from evsr.formats.shared.packing import UnpackingError, unpacked_whole, unpacked_within
+from evsr.formats.shared.compressors import UnpackingError, unpacked_whole, unpacked_within
 from evsr.runtime.atomic import scratch
 
 _KINDS = {"sqlite3": "db3", "mcap": "mcap"}

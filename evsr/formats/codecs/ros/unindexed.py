@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 from zlib import crc32
 
-from evsr.formats.shared.packing import UnpackingError, unpacked_whole
+from evsr.formats.shared.compressors import UnpackingError, unpacked_whole
 
 MAX_CHUNK_BYTES = 1 << 28
 
