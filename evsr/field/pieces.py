@@ -9,7 +9,7 @@ from evsr.events import MAX_TIME_US, Events, Lag, Stream, Tick
 from evsr.field.features import MAX_SPAN_US
 from evsr.windows import Padded, padded, slices
 
-MOST_EVENTS = 1 << 14
+MOST_EVENTS = 1 << 13
 
 _LEAST_LIVE_CONTEXT = 1 << 14  # Every slice pays for its context anew.
 

@@ -30,7 +30,7 @@ SCENE, STRAY, HOT = range(3)
 
 _GRACE_US = 25  # Kernels may pass a recording's ends by this much, or one without duration would get none.
 _PIECE_EVENTS_OUT = 1 << 18
-_HELD_EVENTS_OUT = 1 << 19
+_MOST_REACH, _REACH_EVENTS_OUT = 1 << 14, 1 << 20
 # Under a lag, kernels reach back this many slices, and a pixel's events may precede its firing by that many.
 # The network gets the rest of the look-ahead, as it gains least from it.
 _KERNEL_SLICES, _FIRING_SLICES = 2, 1
@@ -92,8 +92,7 @@ class Synthesis:
     @property
     def reach(self) -> int:
         """How many input events back or ahead a kernel may pass."""
-        wanted = pieces.context_events(self.width, self.height) // 2
-        return min(wanted, int(2 * _HELD_EVENTS_OUT / self.target.gain))
+        return min(_MOST_REACH, int(_REACH_EVENTS_OUT / self.target.gain))
 
     def steps(self, stream: Stream) -> Iterator[Step]:
         if stream.lag:
