@@ -24,11 +24,11 @@ def train(
 ) -> None:
     """Fit an upscaling model to your own recordings.
 
-    Each is shrunk by the scale, and the model learns to restore it.
+    Each is made coarser, and the model learns what the finer pixels saw.
 
     \b
     Example:
-      evsr train sample_data/shapes.aedat --method ssr -o out/mine.npz
+      evsr train sample_data/shapes.aedat -o out/mine.npz
     """
     from evsr import api
     from evsr.cli.inputs import read_each
