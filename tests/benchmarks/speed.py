@@ -182,9 +182,9 @@ class Bench:
             row(f"`{' '.join(job.format('').split(' -o ')[0].split())}`", *cells)
 
     def growth(self):
-        sources = [self._input(name, n * MILLION) for name, n in (("big.aedat4", 20), ("huge.aedat4", 100))]
+        sources = [self._input(name, n * MILLION) for name, n in (("big.aedat4", 20), ("huge.aedat4", 50))]
         evsr.write(retimed(tiled(self._recording, 10 * MILLION), lambda i, _: i // 10_000), "burst.aedat4")
-        header("Growth: seconds (MB)", "Job", "20 M events", "100 M", "10 M in 1 ms")
+        header("Growth: seconds (MB)", "Job", "20 M events", "50 M", "10 M in 1 ms")
         sink = f"-o {os.devnull} --to aedat4"
         jobs = ["convert {} -o out.h5", "info {}", "count-map {} -o out.npy", "dfrf {0} {0}"]
         for job in [*jobs, *(f"{words} {{}} {sink}" for words in METHODS if "nearest" not in words)]:
