@@ -86,15 +86,19 @@ def _filled(array: np.ndarray, count: int) -> np.ndarray:
     return array[:count].view(np.uint8).copy().view(array.dtype)
 
 
-def window_of(parts: Sequence[Footprints], origin_us: int, start_us: int, stop_us: int) -> Window:
-    chosen = [np.flatnonzero((part.latest_us >= start_us) & (part.earliest_us < stop_us)) for part in parts]
+def window_of(parts: Sequence[Footprints], spans_us: Sequence[tuple[int, int]], origin_us: int) -> Window:
+    """Each part's touches within its own half-open span."""
+    chosen = [
+        np.flatnonzero((part.latest_us >= start_us) & (part.earliest_us < stop_us))
+        for part, (start_us, stop_us) in zip(parts, spans_us, strict=True)
+    ]
     room = 1 + sum(int(part.rows["touches"][own].sum()) for part, own in zip(parts, chosen, strict=True))
     window = Window(
         np.empty(sum(map(len, chosen)), FOOTPRINT), np.empty(room, TOUCH), np.empty(room, np.int64)
     )
     first = count = 0
-    for part, own in zip(parts, chosen, strict=True):
-        count = _gather(part, own, (origin_us, start_us, stop_us), window, first, count)
+    for part, own, span_us in zip(parts, chosen, spans_us, strict=True):
+        count = _gather(part, own, (origin_us, *span_us), window, first, count)
         first += len(own)
     window.keys[:count].sort()
     return window._replace(keys=window.keys[:count])

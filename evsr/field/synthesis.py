@@ -77,6 +77,9 @@ class _Placed(NamedTuple):
     unplaced: float
 
 
+type _Neighbourhood = tuple[_Placed, list[Footprints], list[tuple[int, int]]]
+
+
 @dataclass(frozen=True)
 class Synthesis:
     width: int
@@ -121,10 +124,9 @@ class Synthesis:
             origin_us = int(own.piece.inputs.t[0])
             next_us = None if following is None else int(_inputs_of(following).t[0])
             stop_us = MAX_TIME_US + 1 if next_us is None else next_us
+            spans_us = [(start_us, stop_us)] * len(parts) + [(-MAX_TIME_US, stop_us)] * len(fresh)
             parts += [found for _, found in fresh]
-            fired = sensor.fire(
-                window_of(parts, origin_us, start_us, stop_us), origin_us, own.piece.recorded_us
-            )
+            fired = sensor.fire(window_of(parts, spans_us, origin_us), origin_us, own.piece.recorded_us)
             yield _step((own, *fired))._replace(next_us=next_us)
             start_us = -MAX_TIME_US if next_us is None else next_us
             parts = [] if next_us is None else [part for part in parts if (part.latest_us >= next_us).any()]
@@ -172,10 +174,13 @@ def _span_us(t: np.ndarray) -> tuple[int, int]:
     return int(t[0]) - _GRACE_US, int(t[-1]) + _GRACE_US
 
 
-def _neighbourhoods(
-    placed: Iterable[tuple[_Placed, Footprints]], reach: int
-) -> Iterator[tuple[_Placed, list[Footprints]]]:
-    """Each piece, with the footprints of all within `reach` events, and the time that no kernel passes."""
+def _neighbourhoods(placed: Iterable[tuple[_Placed, Footprints]], reach: int) -> Iterator[_Neighbourhood]:
+    """Each piece, with the footprints of all within `reach` events, and the time that no kernel passes.
+
+    Footprints give all their earlier touches to the first piece that has them, and all their later ones to
+    the last. So none is lost where one timestamp holds more events than that.
+    """
+    newest_taken = -1
     held: deque[tuple[_Placed, Footprints]] = deque()
     waiting: deque[_Placed] = deque()
 
@@ -183,11 +188,20 @@ def _neighbourhoods(
         end = earlier.position + len(earlier.inputs)
         return later_position >= end + reach or later_us > int(earlier.inputs.t[-1]) + MAX_SPAN_US
 
-    def take() -> tuple[_Placed, list[Footprints]]:
+    def take() -> _Neighbourhood:
+        nonlocal newest_taken
         own = waiting.popleft()
-        while apart(held[0][0].piece, own.piece.position, int(own.piece.inputs.t[0])):
-            held.popleft()
-        return own, [found for _, found in held]
+        end, stop_us = own.piece.position + len(own.kinds), own.piece.stop_us
+        parts, spans_us = [found for _, found in held], []
+        for other in [other.piece for other, _ in held]:
+            start_us = -MAX_TIME_US if other.position > newest_taken else int(own.piece.inputs.t[0])
+            if stop_us is None or apart(other, end, stop_us):
+                spans_us.append((start_us, MAX_TIME_US + 1))
+                held.popleft()
+            else:
+                spans_us.append((start_us, stop_us))
+            newest_taken = max(newest_taken, other.position)
+        return own, parts, spans_us
 
     for newest, found in placed:
         held.append((newest, found))
@@ -228,11 +242,9 @@ def _regrouped(steps: Iterable[Step | Tick], lag: Lag, reach: int) -> Iterator[S
             held = held[count:]
 
 
-def _gathered(found: tuple[_Placed, list[Footprints]]) -> tuple[_Placed, Window]:
-    own, parts = found
-    origin_us, stop_us = int(own.piece.inputs.t[0]), own.piece.stop_us
-    start_us = origin_us if own.piece.position else -MAX_TIME_US
-    return own, window_of(parts, origin_us, start_us, MAX_TIME_US + 1 if stop_us is None else stop_us)
+def _gathered(found: _Neighbourhood) -> tuple[_Placed, Window]:
+    own, parts, spans_us = found
+    return own, window_of(parts, spans_us, int(own.piece.inputs.t[0]))
 
 
 def _step(found: tuple[_Placed, np.ndarray, float]) -> Step:

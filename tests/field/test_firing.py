@@ -21,7 +21,7 @@ def fired(events, target, turn=0, **numbers):
     field = kernels.kernels_of(
         outputs, np.full(len(events), turn, np.uint8), np.full(len(events), 1000, np.float32), None
     )
-    window = window_of([footprints_of(events, field, target, SPAN_US)], 0, *SPAN_US)
+    window = window_of([footprints_of(events, field, target, SPAN_US)], [SPAN_US], 0)
     return merge(Events.empty(), VirtualSensor(target).fire(window, 0, SPAN_US)[0], 0)
 
 

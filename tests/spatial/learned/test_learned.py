@@ -180,6 +180,14 @@ def test_any_size_leaves_neither_moire_nor_shift(size):
         assert abs(((counts - counts.mean()) * phases).mean()) < 0.02 * counts.mean()
 
 
+def test_frames_of_very_many_events_at_one_timestamp_each_get_their_share():
+    frame, pixel = np.divmod(np.arange(3 * 90_000), 90_000)
+    stream = stream_of(array_of(1000 * frame, 2 * (pixel % 300) + frame, pixel // 300, 1), (640, 300))
+    assert np.bincount(upscale_spatial(stream).to_array()["t"] // 1000) == pytest.approx(
+        [360_000] * 3, rel=0.1
+    )
+
+
 def test_a_gap_in_an_edge_is_closed():
     events = edge((100, 0)).to_array()
     new = upscale_spatial(stream_of(events[events["y"] != 15], (40, 30)), 4).to_array()
