@@ -36,8 +36,8 @@ class Beat(NamedTuple):
     """When the next run begins, unless a silence comes first."""
 
 
-def paced(beats: Iterable[Beat], gain: float, lag: int) -> Iterator[Events]:
-    """New events may pass `lag` inputs in time."""
+def paced(beats: Iterable[Beat], gain: float, reach: int) -> Iterator[Events]:
+    """New events may pass `reach` inputs in time."""
     recent_us = waiting = np.empty(0, np.int64)
     held, fixed, start, stop = Events.empty(), Events.empty(), 0, 0
     done_us = -MAX_TIME_US
@@ -52,14 +52,14 @@ def paced(beats: Iterable[Beat], gain: float, lag: int) -> Iterator[Events]:
                 )
             stop += len(beat.new)
             _merge(beat.new.columns, held[start:stop].columns)
-            recent_us = np.concatenate([recent_us, beat.input_us])[-lag:]
+            recent_us = np.concatenate([recent_us, beat.input_us])[-reach:]
             waiting, fixed = np.concatenate([waiting, beat.scene_us]), Events.join([fixed, beat.fixed])
             horizon_us = int(recent_us[0])
         t = held.t[start:stop]
         if len(waiting):
             # Within one long burst, what is held must still be let go.
-            ready = max(int(waiting.searchsorted(horizon_us)), len(waiting) - lag)
-            used, dealt = _deal(waiting, ready, t, gain, int(gain * lag))
+            ready = max(int(waiting.searchsorted(horizon_us)), len(waiting) - reach)
+            used, dealt = _deal(waiting, ready, t, gain, int(gain * reach))
             waiting = waiting[used:]
         else:
             dealt = int(t.searchsorted(horizon_us))

@@ -1,6 +1,6 @@
 """SIMD for the innermost loops that numba does not vectorise, in LLVM's portable vector types.
 
-All of it works inside kernels only, takes C-contiguous arrays, and checks no bounds. A `Vector` is sixteen
+All of it works inside kernels only, takes C-contiguous arrays, and checks no bounds. A vector is sixteen
 float32 values, and takes `+`, `-`, `*`, `/`, `max` and `min`.
 """
 
@@ -13,8 +13,6 @@ from numba import extending, types
 from numba.core import cgutils
 
 WIDTH = 16
-Vector = Any
-"""For annotations: Python has no value of this type."""
 WINDOW = 8
 FAR_PAST = 1 - (1 << 30)
 TILE_ROWS = 6
